@@ -1,1 +1,4 @@
+//! Every integration test, in one binary.
 
+#[allow(dead_code)]
+mod fakes;
