@@ -1,7 +1,30 @@
 //! Runs the pipelines that a change calls for, behind one GitHub check.
+//!
+//! This crate is a program. Its only stable Rust item is [`main`].
+#![allow(dead_code, unused_imports)]
 
+// The core: no I/O, no clock, no environment.
+mod changes;
+mod diagnostic;
+mod digest;
+mod graph;
+mod matcher;
+mod plan;
+mod report;
+mod rules;
+mod schedule;
+mod text;
+mod yaml;
+
+// The edges.
+mod cli;
+mod error;
+mod git;
 mod host;
 
+pub use cli::main;
+
+/// For this crate's own simulation. Not covered by the compatibility promise.
 #[doc(hidden)]
 pub mod seam {
     pub use crate::host::{Host, SendError};

@@ -1,0 +1,44 @@
+//! Why a command could not do its job. Each of these means exit status 2.
+
+use crate::changes::ChangesError;
+use crate::rules::RulesError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Every message names its cause and, where there is one, the fix.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A mistake in an argument, an input or a file.
+    #[error("{0}")]
+    Input(String),
+    #[error(transparent)]
+    Rules(#[from] RulesError),
+    #[error(transparent)]
+    Changes(#[from] ChangesError),
+    /// A service does not accept who we are.
+    #[error("{0}")]
+    Credential(String),
+    /// A service understood the request and said no.
+    #[error("{message}")]
+    Refused { status: u16, message: String },
+    /// No usable answer came. Asking later may work.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl Error {
+    pub fn status(&self) -> Option<u16> {
+        match self {
+            Self::Refused { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+}
+
+/// Turns "not found" into `None`.
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.status() == Some(404) => Ok(None),
+        other => other.map(Some),
+    }
+}

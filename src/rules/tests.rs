@@ -1,0 +1,138 @@
+use super::*;
+
+fn rules(source: &str) -> Rules {
+    Rules::parse("rules.yml", source.as_bytes()).unwrap()
+}
+
+fn error(source: &str) -> String {
+    Rules::parse("rules.yml", source.as_bytes()).unwrap_err().to_string()
+}
+
+fn sent(source: &str) -> Vec<String> {
+    let rules = rules(source);
+    let component = &rules.components[0];
+    let describe = |row| {
+        Vec::from_iter(
+            component.parameters(row).iter().map(|(key, value)| format!("{key}={value}")),
+        )
+        .join(" ")
+    };
+    component.rows().map(|row| format!("{}: {}", component.run_name(row), describe(row))).collect()
+}
+
+#[test]
+fn an_error_shows_the_line_and_the_nearest_name() {
+    insta::assert_snapshot!(error("components:\r\n  größe: {paths: a, pipline: 1}\r\n"), @r"
+    unknown key `pipline`
+     --> rules.yml:2:21
+      |
+    2 |   größe: {paths: a, pipline: 1}
+      |                     ^^^^^^^
+      |
+      = help: did you mean `pipeline`?
+    ");
+}
+
+#[test]
+fn each_mistake_names_its_cause() {
+    let component = |keys: &str| format!("components:\n  a: {{pipeline: 1}}\n  b: {{{keys}}}\n");
+    let hundred = Vec::from_iter((0..100).map(|n| n.to_string())).join(",");
+    for (source, cause) in [
+        ("# nothing\n".to_owned(), "is empty"),
+        ("components: {}".to_owned(), "no components"),
+        ("version: 2\nnew-key: 1".to_owned(), "only version 1"),
+        ("components: {a: {}}\n---\ncomponents: {b: {}}".to_owned(), "second YAML document"),
+        ("components:\n  a: {}\n  a: {}".to_owned(), "duplicate key `a`"),
+        ("components:\n  a:\n    paths: *.c".to_owned(), "quote it"),
+        ("components:\n  a:\n    paths:\n      - a\n      - ! docs".to_owned(), "quote it"),
+        ("components:\n  a:\n    pipeline:\n".to_owned(), "names nothing"),
+        ("components:\n\ta: {}".to_owned(), "tabs"),
+        (format!("components: {}{}", "[".repeat(100), "]".repeat(100)), "nested"),
+        (component("paths: [a, !a/docs]"), "quote it"),
+        (component("paths: '!docs'"), "only `!` patterns"),
+        (component("paths: \"src\\core\""), "forward slashes"),
+        (component("needs: b"), "`b` needs `b`"),
+        (component("builds: a, after: a"), "`a` is built by `b`, `b` runs after `a`"),
+        (component("timeout: 30"), "a number and a unit"),
+        (component("run-upstream: directly"), "did you mean `direct`"),
+        (component("pipeline: 0"), "from 1 to"),
+        (component("pipeline: 2, jenkins: x"), "only one of"),
+        (
+            component("pipeline: 2, parameters: {x: '${{ needs.a.run-id }}'}"),
+            "does not wait for it",
+        ),
+        (component("pipeline: 2, parameters: {x: '${{ pr'}"), "not closed"),
+        (
+            component("pipeline: 2, matrix: {os: [x]}, variables: {x: '${{ matrix.oss }}'}"),
+            "did you mean `os`",
+        ),
+        (component("matrix: {os: []}"), "axis `os` is empty"),
+        (component("matrix: {os: [x], exclude: [{os: y}]}"), "`exclude` row matches nothing"),
+        (component("matrix: {os: [x], exclude: [{os: x}]}"), "no rows"),
+        (
+            component("matrix: {os: [x]}, allow-failure: [{gpu: y}]"),
+            "`allow-failure` row matches nothing",
+        ),
+        (component("matrix: [{name: x, a: 1}, {name: x, a: 2}]"), "same name"),
+        (component(&format!("matrix: {{x: [{hundred}], y: [1, 2, 3]}}")), "more than 256 rows"),
+        (component("when: {events: pull-requests}"), "did you mean `pull_request`"),
+        (component("jenkins: x, parameters: {A: '${{ commit }}'}"), "dispatch-id"),
+        (component("workflow: x.yml, parameters: {a: '${{ dispatch-id }}'}"), "commit"),
+    ] {
+        let error = error(&source);
+        assert!(error.contains(cause), "{source}\n{error}");
+    }
+}
+
+#[test]
+fn an_alias_bomb_is_refused() {
+    let levels =
+        (1..20).map(|n| format!("k{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(",")));
+    assert!(error(&format!("k0: &a0 x\n{}", String::from_iter(levels))).contains("aliases"));
+}
+
+#[test]
+fn values_are_sent_as_written() {
+    let source = "defaults: {parameters: {flag: no, os: any}}\ncomponents:\n  a:\n    pipeline: 1\n    parameters:\n      os: 24.10\n      none:\n      list: [1, 010, 24.10, true, '2', {k: ~}]";
+    assert_eq!(
+        sent(source),
+        [r#"a: flag=no list=[1,"010","24.10",true,"2",{"k":null}] none= os=24.10"#]
+    );
+}
+
+#[test]
+fn rows_fill_placeholders_and_keep_their_name_to_themselves() {
+    let source = r#"components:
+      a:
+        pipeline: 1
+        matrix: [{name: first, gpu: 'x"y', extra: 1}, {gpu: z}]
+        parameters: {extra: "e${{ matrix.extra }}", gpu: default, list: ["${{matrix.gpu}}"]}"#;
+    assert_eq!(
+        sent(source),
+        [r#"a (first): extra=e1 gpu=x"y list=["x\"y"]"#, r#"a (z): extra=e gpu=z list=["z"]"#]
+    );
+}
+
+#[test]
+fn anchors_and_merge_keys_work() {
+    let source = "components:\n  a: &a {pipeline: 1, retries: 2}\n  b: {<<: *a, pipeline: 2}";
+    let b = &rules(source).components[1];
+    assert_eq!((&b.job, b.retries), (&Some(Job::Pipeline(Pipeline::Id(2))), 2));
+}
+
+#[test]
+fn only_a_change_of_meaning_counts_as_a_change() {
+    let old = rules(
+        "defaults: {retries: 1, timeout: 1h}\ncomponents: {a: {paths: a}, b: {paths: b}, c: {}}",
+    );
+    let new = rules(
+        "# moved\ndefaults: {timeout: '1h', retries: 1}\ncomponents:\n  b: {paths: [b]}\n  a: {paths: x}\n  d: {}",
+    );
+    let expected = RulesChange {
+        affects_all: false,
+        changed: vec!["a".into(), "d".into()],
+        removed: vec!["c".into()],
+    };
+    assert_eq!(RulesChange::between(Some(&old), &new), expected);
+    assert!(RulesChange::between(Some(&old), &rules("components: {a: {paths: a}}")).affects_all);
+}

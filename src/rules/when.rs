@@ -1,0 +1,109 @@
+//! The occasion of a plan, and a component's conditions on it.
+
+use schemars::JsonSchema;
+
+use super::syntax::WhenKeys;
+use super::values::{self, Budget, Read};
+use crate::diagnostic::Diagnostic;
+use crate::matcher::{LeadingFolders, Matcher, Pattern};
+use crate::yaml::Node;
+
+/// The kinds of event that rules can tell apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, JsonSchema)]
+#[schemars(rename_all = "snake_case")]
+pub enum Event {
+    #[default]
+    PullRequest,
+    MergeGroup,
+    Push,
+    Schedule,
+    WorkflowDispatch,
+}
+
+impl Event {
+    pub const NAMES: [(&str, Self); 7] = [
+        ("pull_request", Self::PullRequest),
+        ("pull_request_target", Self::PullRequest),
+        ("issue_comment", Self::PullRequest),
+        ("merge_group", Self::MergeGroup),
+        ("push", Self::Push),
+        ("schedule", Self::Schedule),
+        ("workflow_dispatch", Self::WorkflowDispatch),
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(known, _)| *known == name).map(|(_, event)| *event)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(_, event)| *event == self).map_or("", |(name, _)| name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Occasion {
+    pub event: Event,
+    /// The target branch, or the pushed one.
+    pub branch: String,
+    pub labels: Vec<String>,
+}
+
+/// An empty list is no condition.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct When {
+    events: Vec<Event>,
+    branches: Vec<Pattern>,
+    labels: Vec<String>,
+    unless_labels: Vec<String>,
+}
+
+impl When {
+    pub(super) fn read(node: &Node, budget: &mut Budget) -> Read<Self> {
+        let keys = WhenKeys::read(node)?;
+        if let Some(empty) = [keys.events, keys.branches, keys.labels]
+            .into_iter()
+            .flatten()
+            .find(|list| list.items().is_empty())
+        {
+            return Err(Diagnostic::at(empty.span, "an empty condition never holds")
+                .help("remove it, or use `disabled` to turn the component off"));
+        }
+        Ok(Self {
+            events: values::items(keys.events)
+                .iter()
+                .map(|item| values::choice(item, &Event::NAMES))
+                .collect::<Read<_>>()?,
+            branches: values::patterns(keys.branches, budget)?,
+            labels: values::names(keys.labels, "a label")?,
+            unless_labels: values::names(keys.unless_labels, "a label")?,
+        })
+    }
+
+    pub fn reads_branch(&self) -> bool {
+        !self.branches.is_empty()
+    }
+
+    /// The first condition that does not hold, in words.
+    pub fn unmet(&self, occasion: &Occasion) -> Option<String> {
+        // GitHub's labels ignore case.
+        let is_set = |label: &&String| {
+            occasion.labels.iter().any(|set| set.to_lowercase() == label.to_lowercase())
+        };
+        if !self.events.is_empty() && !self.events.contains(&occasion.event) {
+            return Some(format!(
+                "runs only on {}",
+                Vec::from_iter(self.events.iter().map(|event| event.name())).join(", ")
+            ));
+        }
+        if !self.branches.is_empty()
+            && !Matcher::new([&self.branches[..]], LeadingFolders::DoNotMatch)
+                .is_match(&occasion.branch)
+        {
+            return Some(format!("does not run for the branch {}", occasion.branch));
+        }
+        if !self.labels.is_empty() && !self.labels.iter().any(|label| is_set(&label)) {
+            return Some(format!("runs only with the label {}", self.labels.join(" or ")));
+        }
+        self.unless_labels.iter().find(is_set).map(|label| format!("skipped by the label {label}"))
+    }
+}
