@@ -80,9 +80,7 @@ impl Faults {
 
     pub(super) fn take_hooks(&mut self, service: Service, request: &Request) -> Vec<Hook> {
         self.hooks
-            .extract_if(.., |(to, pattern, _)| {
-                *to == service && request.fits(pattern)
-            })
+            .extract_if(.., |(to, pattern, _)| *to == service && request.fits(pattern))
             .map(|(_, _, hook)| hook)
             .collect()
     }

@@ -21,10 +21,7 @@ pub struct File {
 
 impl File {
     pub fn new(content: impl AsRef<[u8]>) -> Self {
-        Self {
-            mode: "100644",
-            content: Bytes::copy_from_slice(content.as_ref()),
-        }
+        Self { mode: "100644", content: Bytes::copy_from_slice(content.as_ref()) }
     }
 }
 
@@ -95,11 +92,7 @@ impl Git {
     fn add(&mut self, parents: Vec<Sha>, files: Files) -> Sha {
         let sha = digest(("commit", self.commits.len()));
         self.positions.insert(sha.clone(), self.commits.len());
-        self.commits.push(Commit {
-            sha: sha.clone(),
-            parents,
-            files,
-        });
+        self.commits.push(Commit { sha: sha.clone(), parents, files });
         sha
     }
 
@@ -185,9 +178,7 @@ fn store_tree(trees: &mut HashMap<Sha, Arc<[TreeEntry]>>, files: &[(&str, &File)
                     sha: digest(&file.content),
                 };
             };
-            let inside = group
-                .iter()
-                .map(|&(it, file)| (&it[name.len() + 1..], file));
+            let inside = group.iter().map(|&(it, file)| (&it[name.len() + 1..], file));
             TreeEntry {
                 name: name.into(),
                 mode: FOLDER,

@@ -83,11 +83,7 @@ impl World {
         let build = |number: &str| builds().find(|run| number.parse() == Ok(run.number));
         match (request.method.as_str(), rest) {
             ("GET", ["api", "json"]) => {
-                let names: Vec<_> = job
-                    .parameters
-                    .iter()
-                    .map(|it| json!({"name": it}))
-                    .collect();
+                let names: Vec<_> = job.parameters.iter().map(|it| json!({"name": it})).collect();
                 let builds = builds().take(100).map(|run| self.jenkins_build_json(run));
                 let mut body = json!({
                     "url": job_url(&path),
@@ -128,9 +124,7 @@ impl World {
         let item = |id| {
             self.runs.find(System::Jenkins, id).filter(|run| {
                 let attempt = run.latest();
-                let left = attempt
-                    .starts_at
-                    .min(attempt.ends_at.unwrap_or(attempt.starts_at));
+                let left = attempt.starts_at.min(attempt.ends_at.unwrap_or(attempt.starts_at));
                 self.now - ITEM_LIFE < left
             })
         };
@@ -163,9 +157,7 @@ impl World {
             return Reply::html(400, "The job is not parameterized");
         }
         let sent = request.form().into_iter().chain(request.queries().to_vec());
-        let parameters = sent
-            .filter(|(name, _)| job.parameters.contains(name))
-            .collect();
+        let parameters = sent.filter(|(name, _)| job.parameters.contains(name)).collect();
         let equal = (self.waiting()).find(|it| it.pipeline == path && it.parameters == parameters);
         let (status, id) = match equal.map(|run| run.id) {
             Some(id) => (303, id),

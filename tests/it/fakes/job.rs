@@ -65,8 +65,7 @@ impl Job {
     }
 
     pub fn with_app(self) -> Self {
-        self.input("app-id", &tokens::APP.to_string())
-            .input("app-private-key", &tokens::app_key())
+        self.input("app-id", &tokens::APP.to_string()).input("app-private-key", &tokens::app_key())
     }
 
     /// The next attempt, as "Re-run jobs" starts it.
@@ -100,10 +99,7 @@ impl World {
             payload["sender"] = json!({"login": MAINTAINER});
         }
         Job {
-            id: JobId {
-                run: 7_000_000_000 + self.github.events,
-                attempt: 1,
-            },
+            id: JobId { run: 7_000_000_000 + self.github.events, attempt: 1 },
             event,
             payload,
             created_at: self.now,
@@ -216,11 +212,7 @@ impl World {
             expires_at: self.now + Duration::from_secs(24 * 3600),
         };
         self.github.tokens.insert(job.token(), grant);
-        let record = JobRecord {
-            job: job.clone(),
-            started_at: self.now,
-            ended: None,
-        };
+        let record = JobRecord { job: job.clone(), started_at: self.now, ended: None };
         self.github.jobs.insert(job.id, record);
 
         let github = self.origin(Service::GitHub);
@@ -253,14 +245,8 @@ impl World {
         if job.has_secrets {
             variables.extend([
                 ("INPUT_AZURE-DEVOPS-TOKEN", azure::PAT.into()),
-                (
-                    "ACTIONS_ID_TOKEN_REQUEST_URL",
-                    format!("{github}/oidc/token?api-version=2.0"),
-                ),
-                (
-                    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
-                    tokens::ID_REQUEST_TOKEN.into(),
-                ),
+                ("ACTIONS_ID_TOKEN_REQUEST_URL", format!("{github}/oidc/token?api-version=2.0")),
+                ("ACTIONS_ID_TOKEN_REQUEST_TOKEN", tokens::ID_REQUEST_TOKEN.into()),
             ]);
             if !self.jenkins.jobs.is_empty() {
                 variables.push(("INPUT_JENKINS-TOKEN", jenkins::TOKEN.into()));

@@ -49,10 +49,7 @@ impl Loopback {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build().unwrap();
         let servers = Service::ALL.map(|service| runtime.block_on(listen(service, world.clone())));
-        Self {
-            world,
-            _servers: servers.into(),
-        }
+        Self { world, _servers: servers.into() }
     }
 
     /// The services answer nothing while the guard is held.
@@ -85,10 +82,7 @@ impl Loopback {
             .current_dir(folder.path())
             .env_clear()
             .env("INPUT_POLL-INTERVAL", "50ms")
-            .env(
-                "GITHUB_EVENT_PATH",
-                file("event.json", job.payload.to_string()),
-            )
+            .env("GITHUB_EVENT_PATH", file("event.json", job.payload.to_string()))
             .env("GITHUB_OUTPUT", file("outputs", String::new()))
             .env("GITHUB_STEP_SUMMARY", file("summary", String::new()))
             .envs(self.world().begin(job))
@@ -97,13 +91,7 @@ impl Loopback {
             .stderr(log)
             .spawn()
             .unwrap();
-        Process {
-            id: job.id,
-            world: self.world.clone(),
-            child,
-            folder,
-            interrupted: false,
-        }
+        Process { id: job.id, world: self.world.clone(), child, folder, interrupted: false }
     }
 }
 
@@ -129,9 +117,7 @@ async fn listen(service: Service, world: Shared) -> MockServer {
             return false;
         };
         let response = ResponseTemplate::new(reply.status).set_delay(after);
-        let response = response
-            .set_body_bytes(reply.body)
-            .append_headers(reply.headers);
+        let response = response.set_body_bytes(reply.body).append_headers(reply.headers);
         *handled.lock().unwrap() = Some(response);
         true
     };
@@ -215,10 +201,7 @@ fn parse_outputs(file: &str) -> BTreeMap<String, String> {
     let mut outputs = BTreeMap::new();
     let mut lines = file.lines();
     while let Some(line) = lines.next() {
-        let (name, value) = match line
-            .split_once("<<")
-            .filter(|(name, _)| !name.contains('='))
-        {
+        let (name, value) = match line.split_once("<<").filter(|(name, _)| !name.contains('=')) {
             Some((name, end)) => {
                 let value: Vec<_> = lines.by_ref().take_while(|&line| line != end).collect();
                 (name, value.join("\n"))

@@ -46,13 +46,8 @@ pub enum Service {
 }
 
 impl Service {
-    pub const ALL: [Self; 5] = [
-        Self::GitHub,
-        Self::Azure,
-        Self::Entra,
-        Self::Jenkins,
-        Self::Storage,
-    ];
+    pub const ALL: [Self; 5] =
+        [Self::GitHub, Self::Azure, Self::Entra, Self::Jenkins, Self::Storage];
 }
 
 /// A request, and what became of it.

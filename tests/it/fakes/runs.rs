@@ -55,17 +55,10 @@ pub struct Script {
 impl Script {
     pub const PASS: Self = Self::ends(Outcome::Succeeded);
     pub const FAIL: Self = Self::ends(Outcome::Failed);
-    pub const HANG: Self = Self {
-        runs_for: None,
-        ..Self::PASS
-    };
+    pub const HANG: Self = Self { runs_for: None, ..Self::PASS };
 
     pub const fn ends(outcome: Outcome) -> Self {
-        Self {
-            queued_for: Duration::ZERO,
-            runs_for: Some(Duration::ZERO),
-            outcome,
-        }
+        Self { queued_for: Duration::ZERO, runs_for: Some(Duration::ZERO), outcome }
     }
 
     pub const fn after(mut self, runs_for: Duration) -> Self {
@@ -202,10 +195,7 @@ impl Runs {
 
     pub fn of(&self, pipeline: impl ToString) -> Vec<&Run> {
         let pipeline = pipeline.to_string();
-        self.all
-            .iter()
-            .filter(|it| it.pipeline == pipeline)
-            .collect()
+        self.all.iter().filter(|it| it.pipeline == pipeline).collect()
     }
 
     /// The pipeline of each run, in the order of queueing.

@@ -115,18 +115,11 @@ pub struct Reply {
 
 impl Reply {
     pub fn empty(status: u16) -> Self {
-        Self {
-            status,
-            headers: Vec::new(),
-            body: Bytes::new(),
-        }
+        Self { status, headers: Vec::new(), body: Bytes::new() }
     }
 
     pub fn bytes(status: u16, content_type: &str, body: impl Into<Bytes>) -> Self {
-        Self {
-            body: body.into(),
-            ..Self::empty(status).header("content-type", content_type)
-        }
+        Self { body: body.into(), ..Self::empty(status).header("content-type", content_type) }
     }
 
     pub fn json(status: u16, body: impl serde::Serialize) -> Self {
@@ -182,7 +175,5 @@ pub fn strings(object: &Value) -> Option<std::collections::BTreeMap<String, Stri
         return Some(Default::default());
     }
     let pairs = object.as_object()?.iter();
-    pairs
-        .map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())))
-        .collect()
+    pairs.map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
 }

@@ -159,9 +159,9 @@ impl World {
         let (min, max) = (request.parsed("minTime"), request.parsed("maxTime"));
         let tags = request.query("tagFilters");
         let mut runs: Vec<_> = match request.query("buildIds") {
-            Some(ids) => (ids.split(','))
-                .filter_map(|id| self.runs.find(System::Azure, id))
-                .collect(),
+            Some(ids) => {
+                (ids.split(',')).filter_map(|id| self.runs.find(System::Azure, id)).collect()
+            }
             None => self.runs.listed(System::Azure, self.now).collect(),
         };
         runs.retain(|run| {

@@ -12,13 +12,8 @@ use super::{
 };
 
 /// The result of a group of steps is the first of these that one of them has.
-const WORST_FIRST: [&str; 5] = [
-    "failed",
-    "canceled",
-    "succeededWithIssues",
-    "succeeded",
-    "skipped",
-];
+const WORST_FIRST: [&str; 5] =
+    ["failed", "canceled", "succeededWithIssues", "succeeded", "skipped"];
 
 impl World {
     /// A step's log has the step's place as its id, from 1.
@@ -86,10 +81,7 @@ impl World {
         let last = request.parsed("endLine").unwrap_or(usize::MAX);
         let lines = step.log.lines().take(last).skip(first - 1);
         let lines = lines.map(|line| format!("2027-01-15T08:00:00.0000000Z {line}"));
-        if request
-            .header("accept")
-            .is_some_and(|it| it.contains("json"))
-        {
+        if request.header("accept").is_some_and(|it| it.contains("json")) {
             return Some(list(lines.map(Value::from).collect()));
         }
         let text: String = lines.map(|line| line + "\r\n").collect();

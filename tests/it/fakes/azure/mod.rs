@@ -97,9 +97,7 @@ impl Default for Azure {
 impl Azure {
     pub fn define(&mut self, id: u64, name: &str) -> &mut Definition {
         let entry = self.definitions.entry(id);
-        entry
-            .insert_entry(Definition::named(name.into()))
-            .into_mut()
+        entry.insert_entry(Definition::named(name.into())).into_mut()
     }
 
     fn definition(&self, id: &str) -> Option<Definition> {
@@ -188,11 +186,7 @@ impl World {
                     error(404, kind, "The requested item could not be found.")
                 }),
             },
-            _ => error(
-                404,
-                "ProjectDoesNotExistException",
-                "VS800075: No such project.",
-            ),
+            _ => error(404, "ProjectDoesNotExistException", "VS800075: No such project."),
         }
     }
 
@@ -262,10 +256,7 @@ impl World {
         } else if assertion["exp"].as_i64() <= Some(self.now.as_second()) {
             "AADSTS700024: Client assertion is not within its valid time range."
         } else {
-            let token = format!(
-                "eyJhbGciOiJub25lIn0.e30.{}",
-                digest(self.azure.tokens.len())
-            );
+            let token = format!("eyJhbGciOiJub25lIn0.e30.{}", digest(self.azure.tokens.len()));
             let life = self.azure.entra_token_life;
             self.azure.tokens.insert(token.clone(), self.now + life);
             let body = json!({

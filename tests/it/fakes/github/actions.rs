@@ -40,10 +40,7 @@ impl World {
             ("POST", ["runs", id, "cancel" | "force-cancel"]) => {
                 let run = dispatched(id)?;
                 if run.latest().ended(self.now).is_some() {
-                    return Some(error(
-                        409,
-                        "Cannot cancel a workflow run that is completed.",
-                    ));
+                    return Some(error(409, "Cannot cancel a workflow run that is completed."));
                 }
                 self.cancel(run.id, request.sender);
                 Some(Reply::json(202, json!({})))
@@ -72,10 +69,7 @@ impl World {
         };
         let unknown: Vec<_> = inputs.keys().filter(|it| !declared.contains(it)).collect();
         if !unknown.is_empty() {
-            return Some(error(
-                422,
-                &format!("Unexpected inputs provided: {unknown:?}"),
-            ));
+            return Some(error(422, &format!("Unexpected inputs provided: {unknown:?}")));
         }
         let run = Run {
             system: System::Workflow,
@@ -90,10 +84,7 @@ impl World {
             return Some(Reply::empty(204));
         }
         let page = self.web_url(format_args!("actions/runs/{id}"));
-        Some(Reply::json(
-            200,
-            json!({"workflow_run_id": id, "html_url": page}),
-        ))
+        Some(Reply::json(200, json!({"workflow_run_id": id, "html_url": page})))
     }
 
     fn get_run(&self, id: &str, attempt: Option<usize>) -> Option<Reply> {

@@ -16,15 +16,8 @@ use super::{
 const FIRST_ID: u64 = 50_000_000_001;
 const TEXT_LIMIT: usize = 65_535;
 const NAME_LIMIT: usize = 255;
-const CONCLUSIONS: [&str; 7] = [
-    "success",
-    "neutral",
-    "skipped",
-    "failure",
-    "cancelled",
-    "timed_out",
-    "action_required",
-];
+const CONCLUSIONS: [&str; 7] =
+    ["success", "neutral", "skipped", "failure", "cancelled", "timed_out", "action_required"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Check {
@@ -83,8 +76,7 @@ impl Check {
         if let Some(output) = body.get("output") {
             [self.title, self.summary, self.text] =
                 ["title", "summary", "text"].map(|key| text(&output[key]).unwrap_or_default());
-            self.text
-                .truncate(self.text.floor_char_boundary(TEXT_LIMIT));
+            self.text.truncate(self.text.floor_char_boundary(TEXT_LIMIT));
             self.annotations.extend_from_slice(annotations(body));
         }
     }
@@ -118,9 +110,7 @@ impl GitHub {
 }
 
 fn annotations(body: &Value) -> &[Value] {
-    body["output"]["annotations"]
-        .as_array()
-        .map_or(&[], |it| it)
+    body["output"]["annotations"].as_array().map_or(&[], |it| it)
 }
 
 fn has_null(value: &Value) -> bool {
@@ -137,9 +127,7 @@ fn is_annotation(it: &Value) -> bool {
     let level = it["annotation_level"].as_str();
     it["path"].is_string()
         && it["message"].as_str().is_some_and(|it| it.len() <= 65_536)
-        && it["title"]
-            .as_str()
-            .is_none_or(|it| it.chars().count() <= NAME_LIMIT)
+        && it["title"].as_str().is_none_or(|it| it.chars().count() <= NAME_LIMIT)
         && matches!(level, Some("notice" | "warning" | "failure"))
         && (Some(1) <= start && start <= end)
         && (it.get("start_column").is_none() || start == end)
@@ -159,10 +147,7 @@ fn refusal(body: &Value) -> Option<Reply> {
         "output needs a title and a summary"
     } else if longer(&output["summary"], TEXT_LIMIT) {
         "summary exceeds a maximum bytesize of 65535"
-    } else if output["text"]
-        .as_str()
-        .is_some_and(|it| it.chars().count() > TEXT_LIMIT)
-    {
+    } else if output["text"].as_str().is_some_and(|it| it.chars().count() > TEXT_LIMIT) {
         "text is longer than 65535 characters"
     } else if names.iter().any(|it| longer(it, NAME_LIMIT)) {
         "name, external_id or title is too long"
@@ -232,18 +217,14 @@ impl World {
             let is_newer = |it: &&Check| it.app == check.app && it.name == check.name;
             if check.commit == commit
                 && request.admits("check_name", &check.name)
-                && request
-                    .parsed("app_id")
-                    .is_none_or(|it: u64| it == check.app)
+                && request.parsed("app_id").is_none_or(|it: u64| it == check.app)
                 && (request.query("filter") == Some("all") || !checks.iter().any(is_newer))
             {
                 checks.push(check);
             }
         }
         checks.retain(|check| request.admits("status", &check.status));
-        self.page(request, Some("check_runs"), &checks, |it| {
-            self.check_json(it)
-        })
+        self.page(request, Some("check_runs"), &checks, |it| self.check_json(it))
     }
 
     fn check_json(&self, check: &Check) -> Value {

@@ -135,10 +135,7 @@ impl World {
     pub(super) fn get_contents(&self, request: &Request, path: &str) -> Option<Reply> {
         let commit = self.resolve(request.query("ref").unwrap_or("main"))?;
         let content = self.git.files(&commit).get(path)?.content.clone();
-        if request
-            .header("accept")
-            .is_some_and(|it| it.contains("raw"))
-        {
+        if request.header("accept").is_some_and(|it| it.contains("raw")) {
             return Some(Reply::bytes(200, "application/vnd.github.raw", content));
         }
         let content = BASE64_STANDARD.encode(content);

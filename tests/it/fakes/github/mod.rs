@@ -124,9 +124,9 @@ impl World {
                 Some(grant) if request.method != "GET" && !grant.may_write => {
                     error(403, "Resource not accessible by integration")
                 }
-                Some(grant) => self
-                    .serve_repository(request, path, grant)
-                    .unwrap_or_else(not_found),
+                Some(grant) => {
+                    self.serve_repository(request, path, grant).unwrap_or_else(not_found)
+                }
             },
             _ => not_found(),
         };

@@ -41,12 +41,8 @@ pub struct Grant {
 }
 
 impl Grant {
-    pub const PERSONAL: Self = Self {
-        app: 0,
-        run_id: None,
-        may_write: false,
-        expires_at: Timestamp::MAX,
-    };
+    pub const PERSONAL: Self =
+        Self { app: 0, run_id: None, may_write: false, expires_at: Timestamp::MAX };
 }
 
 /// Made afresh, so that the repository holds no private key.
@@ -64,10 +60,7 @@ pub fn app_key_as_pkcs8() -> String {
 }
 
 fn pem(label: &str, der: &[u8]) -> String {
-    let lines: Vec<_> = der
-        .chunks(48)
-        .map(|it| BASE64_STANDARD.encode(it))
-        .collect();
+    let lines: Vec<_> = der.chunks(48).map(|it| BASE64_STANDARD.encode(it)).collect();
     let body = lines.join("\n");
     format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n")
 }
@@ -114,12 +107,7 @@ impl World {
         }
         let token = format!("ghs_app{}", digest(self.github.tokens.len()));
         let expires_at = whole_seconds(self.now + self.github.app_token_life);
-        let grant = Grant {
-            app: APP,
-            run_id: None,
-            may_write: true,
-            expires_at,
-        };
+        let grant = Grant { app: APP, run_id: None, may_write: true, expires_at };
         self.github.tokens.insert(token.clone(), grant);
         Reply::json(201, json!({"token": token, "expires_at": expires_at}))
     }
