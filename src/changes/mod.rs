@@ -3,6 +3,8 @@
 mod list;
 mod patch;
 
+use std::ops::Range;
+
 pub use list::{from_list, normalise};
 pub use patch::from_patch;
 
@@ -10,7 +12,11 @@ pub const MAX_FILES: usize = 2_000_000;
 
 /// Sorted and distinct, with both sides of each rename.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Changes(Vec<Box<str>>);
+pub struct Changes {
+    /// The paths end to end: matching a million of them waits on memory if they are scattered.
+    text: String,
+    spans: Vec<Range<usize>>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChangesError {
@@ -21,25 +27,31 @@ pub enum ChangesError {
 }
 
 impl Changes {
-    pub fn new<Path: Into<Box<str>>>(
+    pub fn new<Path: AsRef<str>>(
         paths: impl IntoIterator<Item = Path>,
     ) -> Result<Self, ChangesError> {
-        let mut paths: Vec<Box<str>> =
-            paths.into_iter().take(MAX_FILES + 1).map(Into::into).collect();
-        if paths.len() > MAX_FILES {
+        let given: Vec<Path> = paths.into_iter().take(MAX_FILES + 1).collect();
+        if given.len() > MAX_FILES {
             return Err(ChangesError::TooMany);
         }
+        let mut paths: Vec<&str> = given.iter().map(Path::as_ref).collect();
         paths.sort_unstable();
         paths.dedup();
-        Ok(Self(paths))
+        let mut text = String::with_capacity(paths.iter().map(|path| path.len()).sum());
+        let append = |path: &str| {
+            text.push_str(path);
+            text.len() - path.len()..text.len()
+        };
+        let spans = paths.into_iter().map(append).collect();
+        Ok(Self { text, spans })
     }
 
     /// In order.
     pub fn paths(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.0.iter().map(|path| &**path)
+        self.spans.iter().map(|span| &self.text[span.clone()])
     }
 
     pub fn contains(&self, path: &str) -> bool {
-        self.0.binary_search_by(|known| (**known).cmp(path)).is_ok()
+        self.spans.binary_search_by(|span| self.text[span.clone()].cmp(path)).is_ok()
     }
 }

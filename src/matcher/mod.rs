@@ -7,12 +7,14 @@ mod pattern;
 #[cfg(test)]
 mod tests;
 mod wildcard;
+mod wildcard_set;
 
 use std::collections::HashMap;
 
 pub use pattern::Pattern;
 use pattern::Segment;
-use wildcard::{Wildcard, WildcardSet};
+use wildcard::Wildcard;
+use wildcard_set::WildcardSet;
 
 /// Whether a path that is a literal leading folder of a pattern matches it, as a moved submodule does.
 #[derive(Clone, Copy, PartialEq)]

@@ -46,7 +46,7 @@ impl Pattern {
 
     /// Roughly the bytes that it takes in an index.
     pub fn weight(&self) -> usize {
-        self.alternatives.iter().map(|segments| segments.len() * 32 + self.text.len()).sum()
+        self.alternatives.iter().map(|segments| segments.len() * 256 + self.text.len()).sum()
     }
 }
 

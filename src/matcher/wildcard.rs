@@ -1,10 +1,7 @@
-//! Wildcards within one path segment, singly and many at once.
+//! A wildcard within one path segment.
 
-use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
-
-use globset::{Glob, GlobSet, GlobSetBuilder};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Wildcard(Rc<[Token]>);
@@ -48,11 +45,23 @@ impl Wildcard {
         Ok(Self(tokens.into()))
     }
 
-    fn matches(&self, name: &str) -> bool {
+    pub fn matches(&self, name: &str) -> bool {
         let (mut tokens, mut rest) = (&self.0[..], name.chars());
+        // What follows the last star can only stand at the end, so most names fail here.
+        while let [before @ .., last] = tokens
+            && *last != Token::Star
+        {
+            if !rest.next_back().is_some_and(|character| last.accepts(character)) {
+                return false;
+            }
+            tokens = before;
+        }
         let mut last_star = None;
         loop {
             if let [Token::Star, after @ ..] = tokens {
+                if after.is_empty() {
+                    return true;
+                }
                 tokens = after;
                 last_star = Some((tokens, rest.clone()));
                 continue;
@@ -72,17 +81,16 @@ impl Wildcard {
         }
     }
 
-    /// A glob for at least the same names. globset reads `?` and classes by byte, so they widen to `*`.
-    fn widened(&self) -> String {
-        let mut glob = String::new();
+    /// The plain text before, between and after its `*`, `?` and classes. Any piece may be empty.
+    pub fn pieces(&self) -> Vec<String> {
+        let mut pieces = vec![String::new()];
         for token in self.0.iter() {
-            match token {
-                Token::Character(character) if !"{}]".contains(*character) => glob.push(*character),
-                _ if glob.ends_with('*') => {}
-                _ => glob.push('*'),
+            match (token, pieces.last_mut()) {
+                (Token::Character(character), Some(piece)) => piece.push(*character),
+                _ => pieces.push(String::new()),
             }
         }
-        glob
+        pieces
     }
 }
 
@@ -117,47 +125,5 @@ fn class(inside: &str) -> Result<Token, &'static str> {
             }
             [] => return Ok(Token::Class { negated: members.is_some(), ranges: ranges.into() }),
         };
-    }
-}
-
-/// The wildcards that may come next at one place in the index, each with a value.
-#[derive(Debug, Default)]
-pub struct WildcardSet {
-    members: Vec<(Wildcard, usize)>,
-    sieve: OnceCell<Option<Box<GlobSet>>>,
-}
-
-impl WildcardSet {
-    /// Below this, trying each is quicker than compiling them.
-    const WORTH_COMPILING: usize = 16;
-
-    pub fn push(&mut self, wildcard: Wildcard, value: usize) {
-        self.members.push((wildcard, value));
-    }
-
-    pub fn values(&self) -> impl Iterator<Item = usize> {
-        self.members.iter().map(|(_, value)| *value)
-    }
-
-    pub fn matching(&self, name: &str, found: &mut Vec<usize>) {
-        let confirm =
-            |(wildcard, value): &(Wildcard, usize)| wildcard.matches(name).then_some(*value);
-        // globset treats a trailing dot, and on Windows a backslash, as more than a character.
-        let is_plain = || !name.ends_with('.') && !name.contains('\\');
-        let worthwhile = self.members.len() >= Self::WORTH_COMPILING && is_plain();
-        match worthwhile.then(|| self.sieve.get_or_init(|| self.compile())) {
-            Some(Some(sieve)) => found.extend(
-                sieve.matches(name).into_iter().filter_map(|index| confirm(&self.members[index])),
-            ),
-            _ => found.extend(self.members.iter().filter_map(confirm)),
-        }
-    }
-
-    fn compile(&self) -> Option<Box<GlobSet>> {
-        let mut builder = GlobSetBuilder::new();
-        for (wildcard, _) in &self.members {
-            builder.add(Glob::new(&wildcard.widened()).ok()?);
-        }
-        builder.build().ok().map(Box::new)
     }
 }

@@ -1,12 +1,13 @@
 //! The plan and the action's outputs as JSON. Every key here is public.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::view::RunView;
-use crate::plan::{Plan, Run, RunId};
+use crate::plan::{Plan, Run, RunId, Stage};
 use crate::rules::{Job, Pipeline, Placeholder, Values};
 
 #[derive(Serialize)]
@@ -44,7 +45,7 @@ struct RunJson<'a> {
     parameters: BTreeMap<&'a str, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     variables: BTreeMap<&'a str, String>,
-    waits_for: Vec<&'a str>,
+    waits_for: Rc<[&'a str]>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     allow_failure: bool,
 }
@@ -64,6 +65,12 @@ pub fn plan<'a>(plan: &'a Plan<'a>) -> impl Serialize + 'a {
     let as_written = |values: &'a Values| {
         values.iter().map(|(key, value)| (&**key, value.to_string())).collect()
     };
+    // Shared by a stage's rows: one full matrix that needs another has 65,536 of these names.
+    let awaited = |stage: &Stage<'_>| -> Rc<[&str]> {
+        let others = stage.needs.iter().chain(&stage.after);
+        others.flat_map(|&other| plan.stages[other].runs.clone()).map(name).collect()
+    };
+    let waits_for = Vec::from_iter(plan.stages.iter().map(awaited));
     let runs = plan.runs.iter().map(|run| {
         let stage = &plan.stages[run.stage];
         let job = match stage.job {
@@ -76,13 +83,7 @@ pub fn plan<'a>(plan: &'a Plan<'a>) -> impl Serialize + 'a {
             job: BTreeMap::from([(stage.job.key(), job)]),
             parameters: as_written(&run.parameters),
             variables: as_written(&run.variables),
-            waits_for: stage
-                .needs
-                .iter()
-                .chain(&stage.after)
-                .flat_map(|&other| plan.stages[other].runs.clone())
-                .map(name)
-                .collect(),
+            waits_for: waits_for[run.stage].clone(),
             allow_failure: run.may_fail,
         }
     });
