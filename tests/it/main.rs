@@ -2,3 +2,6 @@
 
 #[allow(dead_code)]
 mod fakes;
+mod packaging;
+mod rocm;
+mod workloads;
