@@ -11,6 +11,14 @@ pub struct Git {
     pub root: PathBuf,
 }
 
+/// The last commits of a branch, newest first.
+pub struct History {
+    /// Each commit after what it changed: its first parent, or the empty tree.
+    pub steps: Vec<(String, String)>,
+    /// Whether a shallow clone ended it early.
+    pub is_cut_short: bool,
+}
+
 impl Git {
     /// The repository that holds the current folder. This runs no program, so it works without git.
     pub fn discover() -> Option<Self> {
@@ -141,9 +149,48 @@ impl Git {
         Ok(Changes::new(names)?)
     }
 
+    /// What the index holds. A submodule is one name.
+    pub fn tracked_files(&self) -> Result<Changes> {
+        Ok(Changes::new(self.names(&["ls-files", "-z"])?)?)
+    }
+
+    pub fn tracked_and_new_files(&self) -> Result<Changes> {
+        let listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
+        Ok(Changes::new(self.names(&listing)?)?)
+    }
+
+    pub fn history(&self, revision: &str, limit: u32) -> Result<History> {
+        let (tip, limit) = (self.commit(revision)?, format!("--max-count={limit}"));
+        let listing =
+            self.line(&["rev-list", "--first-parent", "--parents", &limit, &tip, "--"])?;
+        let mut history = History { steps: Vec::new(), is_cut_short: false };
+        for line in listing.lines() {
+            let mut ids = line.split(' ').map(str::to_owned);
+            let commit = ids.next().unwrap_or_default();
+            let before = match ids.next() {
+                Some(parent) => parent,
+                // A shallow clone hides the parent, and the commit would seem to add every file.
+                None if self.line(&["rev-parse", "--is-shallow-repository"])? == "true" => {
+                    history.is_cut_short = true;
+                    break;
+                }
+                None => self.line(&["hash-object", "-t", "tree", "--stdin"])?,
+            };
+            history.steps.push((before, commit));
+        }
+        Ok(history)
+    }
+
+    /// An empty `commit` means the index.
     pub fn file_at(&self, commit: &str, path: &str) -> Option<Vec<u8>> {
         self.run(&["cat-file", "blob", &format!("{commit}:{path}")]).ok()
     }
+}
+
+/// A branch's own name, without `refs/heads/` or a usual remote.
+pub fn short_branch(revision: &str) -> &str {
+    let prefixes = ["refs/heads/", "origin/", "upstream/"];
+    prefixes.iter().find_map(|prefix| revision.strip_prefix(prefix)).unwrap_or(revision)
 }
 
 /// A file's path from `root` with forward slashes, if it lies beneath it.

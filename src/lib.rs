@@ -4,12 +4,16 @@
 #![allow(dead_code, unused_imports)]
 
 // The core: no I/O, no clock, no environment.
+mod audit;
 mod changes;
 mod diagnostic;
 mod digest;
+mod explain;
 mod graph;
+mod import;
 mod matcher;
 mod plan;
+mod replay;
 mod report;
 mod rules;
 mod schedule;

@@ -57,18 +57,24 @@ pub fn some_of(items: impl Iterator<Item = String>, shown: usize, total: usize) 
     }
 }
 
+/// The choice that `word` is likely a slip for.
+pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let fold = |text: &str| shorten(text, 64).to_lowercase().replace('_', "-");
+    let word = fold(word);
+    let (likeness, choice) = choices
+        .into_iter()
+        .map(|choice| (strsim::jaro_winkler(&word, &fold(choice)), choice))
+        .reduce(|best, next| if next.0 > best.0 { next } else { best })?;
+    (likeness >= 0.78).then_some(choice)
+}
+
 /// What to write instead of an unknown word: the nearest valid one, or the choices.
 pub fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
-    let fold = |text: &str| shorten(text, 64).to_lowercase().replace('_', "-");
-    let (word, choices) = (fold(word), Vec::from_iter(choices));
-    let nearest = choices
-        .iter()
-        .map(|choice| (strsim::jaro_winkler(&word, &fold(choice)), choice))
-        .reduce(|best, next| if next.0 > best.0 { next } else { best });
-    match nearest {
-        None => "there is none to choose from".to_owned(),
-        Some((likeness, choice)) if likeness >= 0.78 => format!("did you mean {}?", quoted(choice)),
-        Some(_) => {
+    let choices = Vec::from_iter(choices);
+    match nearest(word, choices.iter().copied()) {
+        Some(choice) => format!("did you mean {}?", quoted(choice)),
+        None if choices.is_empty() => "there is none to choose from".to_owned(),
+        None => {
             let names = choices.iter().map(|choice| quoted(choice));
             format!("use one of {}", some_of(names, 24, choices.len()))
         }

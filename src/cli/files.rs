@@ -18,6 +18,8 @@ pub struct RulesOption {
 
 pub struct RulesFile {
     pub rules: Rules,
+    /// As the user knows it.
+    pub name: String,
     /// Its path from the repository's root, if it lies there.
     pub path: Option<String>,
 }
@@ -39,7 +41,7 @@ impl RulesOption {
         let name =
             self.rules.as_ref().map_or(rules::DEFAULT_PATH.into(), |path| path.to_string_lossy());
         let rules = Rules::parse(&name, &read(&location, rules::MAX_BYTES + 1)?)?;
-        Ok(RulesFile { rules, path: path_within(&root(), &location) })
+        Ok(RulesFile { rules, name: name.into_owned(), path: path_within(&root(), &location) })
     }
 }
 

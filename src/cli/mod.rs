@@ -1,12 +1,16 @@
 //! The command line.
 
+mod explain;
 mod files;
+mod init;
 mod plan;
+mod replay;
+mod validate;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Error, Result};
 use crate::report::terminal::BAD;
@@ -24,6 +28,18 @@ struct Arguments {
 enum Command {
     /// Show which pipelines a change would run, in what order, and why
     Plan(plan::Arguments),
+    /// Write a first rules file from the repository's Azure pipeline files
+    Init(init::Arguments),
+    /// Check the rules against the tracked files
+    Validate(validate::Arguments),
+    /// Show what decides for a path, or what triggers a component, and what follows
+    Explain(explain::Arguments),
+    /// Show how often each pipeline would have run for past commits
+    Replay(replay::Arguments),
+    /// Print the JSON Schema of the rules file
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command that did its job ended.
@@ -36,6 +52,12 @@ enum Exit {
 pub fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Plan(arguments) => plan::run(&arguments),
+        Command::Init(arguments) => init::run(&arguments),
+        Command::Validate(arguments) => validate::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
+        Command::Replay(arguments) => replay::run(&arguments),
+        Command::Schema => schema(),
+        Command::Completions { shell } => completions(shell),
     };
     result.map(|exit| ExitCode::from(exit as u8)).unwrap_or_else(|error| {
         let message =
@@ -44,6 +66,17 @@ pub fn main() -> ExitCode {
         let _ = writeln!(anstream::stderr(), "{BAD}error{BAD:#}: {message}");
         ExitCode::from(2)
     })
+}
+
+fn schema() -> Result<Exit> {
+    print(&format!("{:#}\n", crate::rules::schema().as_value())).map(|()| Exit::Passed)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit> {
+    // The generator panics if it cannot write, so it gets a buffer.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), env!("CARGO_PKG_NAME"), &mut script);
+    print(&String::from_utf8_lossy(&script)).map(|()| Exit::Passed)
 }
 
 /// Writes to standard output, in colour only on a terminal.

@@ -83,6 +83,18 @@ impl When {
         !self.branches.is_empty()
     }
 
+    /// Every condition, in words.
+    pub fn conditions(&self) -> impl Iterator<Item = String> {
+        let conditions = [
+            ("runs only on", Vec::from_iter(self.events.iter().map(|event| event.name()))),
+            ("runs only for the branches", self.branches.iter().map(|it| &*it.text).collect()),
+            ("runs only with one of the labels", self.labels.iter().map(|it| &**it).collect()),
+            ("is skipped by the labels", self.unless_labels.iter().map(|it| &**it).collect()),
+        ];
+        let given = conditions.into_iter().filter(|(_, words)| !words.is_empty());
+        given.map(|(phrase, words)| format!("{phrase} {}", words.join(", ")))
+    }
+
     /// The first condition that does not hold, in words.
     pub fn unmet(&self, occasion: &Occasion) -> Option<String> {
         // GitHub's labels ignore case.
