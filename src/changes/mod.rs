@@ -2,6 +2,7 @@
 
 mod list;
 mod patch;
+mod sort;
 
 use std::ops::Range;
 
@@ -34,8 +35,7 @@ impl Changes {
         if given.len() > MAX_FILES {
             return Err(ChangesError::TooMany);
         }
-        let mut paths: Vec<&str> = given.iter().map(Path::as_ref).collect();
-        paths.sort_unstable();
+        let mut paths = sort::sorted(given.iter().map(Path::as_ref));
         paths.dedup();
         let mut text = String::with_capacity(paths.iter().map(|path| path.len()).sum());
         let append = |path: &str| {
