@@ -1,21 +1,29 @@
 //! The plan and the action's outputs as JSON. Every key here is public.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::view::RunView;
-use crate::plan::{Plan, Run, RunId, Stage};
+use crate::plan::{Plan, Run, RunId};
 use crate::rules::{Job, Pipeline, Placeholder, Values};
+
+/// An array whose items are made as they are written.
+struct Streamed<Items>(Items);
+
+impl<Items: Iterator<Item: Serialize> + Clone> Serialize for Streamed<Items> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
-struct PlanJson<'a> {
+struct PlanJson<'a, Components, Runs> {
     version: u32,
-    components: Vec<ComponentJson<'a>>,
-    runs: Vec<RunJson<'a>>,
+    components: Components,
+    runs: Runs,
     unowned: &'a [String],
     unowned_count: usize,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -45,7 +53,7 @@ struct RunJson<'a> {
     parameters: BTreeMap<&'a str, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     variables: BTreeMap<&'a str, String>,
-    waits_for: Rc<[&'a str]>,
+    waits_for: Vec<&'a str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     allow_failure: bool,
 }
@@ -53,7 +61,7 @@ struct RunJson<'a> {
 /// For serde to write, so that a large plan need not be held as text.
 pub fn plan<'a>(plan: &'a Plan<'a>) -> impl Serialize + 'a {
     let name = |run: RunId| plan.runs[run].name.as_str();
-    let components = plan.components.iter().map(|entry| ComponentJson {
+    let components = plan.components.iter().map(move |entry| ComponentJson {
         name: &entry.component.name,
         reason: entry.reason.name(),
         files: &entry.files.first,
@@ -65,14 +73,9 @@ pub fn plan<'a>(plan: &'a Plan<'a>) -> impl Serialize + 'a {
     let as_written = |values: &'a Values| {
         values.iter().map(|(key, value)| (&**key, value.to_string())).collect()
     };
-    // Shared by a stage's rows: one full matrix that needs another has 65,536 of these names.
-    let awaited = |stage: &Stage<'_>| -> Rc<[&str]> {
-        let others = stage.needs.iter().chain(&stage.after);
-        others.flat_map(|&other| plan.stages[other].runs.clone()).map(name).collect()
-    };
-    let waits_for = Vec::from_iter(plan.stages.iter().map(awaited));
-    let runs = plan.runs.iter().map(|run| {
+    let runs = plan.runs.iter().map(move |run| {
         let stage = &plan.stages[run.stage];
+        let awaited = stage.needs.iter().chain(&stage.after);
         let job = match stage.job {
             Job::Pipeline(Pipeline::Id(id)) => Value::from(*id),
             named => Value::from(named.name()),
@@ -83,14 +86,17 @@ pub fn plan<'a>(plan: &'a Plan<'a>) -> impl Serialize + 'a {
             job: BTreeMap::from([(stage.job.key(), job)]),
             parameters: as_written(&run.parameters),
             variables: as_written(&run.variables),
-            waits_for: waits_for[run.stage].clone(),
+            waits_for: awaited
+                .flat_map(|&other| plan.stages[other].runs.clone())
+                .map(name)
+                .collect(),
             allow_failure: run.may_fail,
         }
     });
     PlanJson {
         version: 1,
-        components: components.collect(),
-        runs: runs.collect(),
+        components: Streamed(components),
+        runs: Streamed(runs),
         unowned: &plan.unowned.first,
         unowned_count: plan.unowned.count,
         removed: &plan.removed,
