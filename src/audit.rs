@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::changes::{Changes, normalise};
 use crate::matcher::{LeadingFolders, Matcher, Pattern};
-use crate::rules::Rules;
+use crate::rules::{Rules, Unowned};
 use crate::text::nearest;
 
 #[derive(Debug)]
@@ -35,6 +35,14 @@ pub enum Cause {
     OnlyIgnoredFiles,
 }
 
+/// The most that any list says about a file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Unknown,
+    Excluded,
+    Held,
+}
+
 /// Every pattern of some lists, each matched on its own.
 struct Usage<'a> {
     patterns: Vec<(usize, &'a str, &'a Pattern)>,
@@ -53,9 +61,8 @@ impl<'a> Usage<'a> {
         Self { causes: vec![Some(Cause::NoMatch); patterns.len()], patterns, matcher }
     }
 
-    /// Whether any list holds the file.
-    fn record(&mut self, path: &str, is_ignored: bool) -> bool {
-        let mut is_held = false;
+    fn record(&mut self, path: &str, is_ignored: bool) -> Standing {
+        let mut standing = Standing::Unknown;
         let hits = self.matcher.decide(path);
         for hits in hits.chunk_by(|a, b| self.patterns[a.list].0 == self.patterns[b.list].0) {
             let is_excluded = hits.last().is_some_and(|hit| hit.subtracts);
@@ -71,9 +78,12 @@ impl<'a> Usage<'a> {
                 *known = known.zip(cause).map(|(known, cause)| known.max(cause));
                 was_included |= !hit.subtracts;
             }
-            is_held |= !is_excluded;
+            if was_included {
+                standing =
+                    standing.max(if is_excluded { Standing::Excluded } else { Standing::Held });
+            }
         }
-        is_held
+        standing
     }
 
     fn idle(self) -> impl Iterator<Item = IdlePattern<'a>> {
@@ -93,10 +103,13 @@ impl<'a> Audit<'a> {
         let lists = paths.chain([("run-all", &rules.settings.run_all[..])]);
         let mut selecting = Usage::new(lists, LeadingFolders::Match);
         let (mut strays, mut owned_folders) = (Vec::new(), HashSet::new());
+        // An excluded file is unowned too, but under `skip` that is just what its author wanted.
+        let skips = rules.settings.unowned == Unowned::Skip;
+        let enough = if skips { Standing::Excluded } else { Standing::Held };
         for path in files.paths() {
             let is_rules = Some(path) == rules_path;
-            let is_ignored = ignoring.record(path, false) && !is_rules;
-            let is_owned = selecting.record(path, is_ignored) || is_rules;
+            let is_ignored = ignoring.record(path, false) == Standing::Held && !is_rules;
+            let is_owned = selecting.record(path, is_ignored) >= enough || is_rules;
             match (is_ignored, is_owned) {
                 (true, _) => {}
                 (false, true) => owned_folders.extend(folders_of(path)),
@@ -179,6 +192,15 @@ mod tests {
         let (files, rules) = (Changes::new(files).unwrap(), rules("ignore: '**.md'", "a/owned"));
         let unowned = Vec::from_iter(Audit::new(&rules, &files, Some("r")).unowned);
         assert_eq!(unowned, [("a/b/", 2), ("a/stray", 1), ("d/only", 1), ("e/", 2)]);
+    }
+
+    #[test]
+    fn an_excluded_file_is_reported_only_if_being_unowned_has_an_effect() {
+        let files = Changes::new(["a/x", "a/docs/x"]).unwrap();
+        for (policy, is_clean) in [("skip", true), ("run-all", false), ("fail", false)] {
+            let rules = rules(&format!("unowned: {policy}"), "[a, '!a/docs']");
+            assert_eq!(Audit::new(&rules, &files, None).is_clean(), is_clean, "{policy}");
+        }
     }
 
     #[test]

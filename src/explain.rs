@@ -104,7 +104,7 @@ impl Explainer<'_> {
             };
             let _ = writeln!(out, "  No rule owns it, and {effect}.");
         }
-        out + "\nA change to it plans: " + &terminal::plan(&plan)
+        out + "\nIf it changes: " + &terminal::plan(&plan)
     }
 
     pub fn component(&self, id: ComponentId) -> String {
@@ -150,7 +150,7 @@ impl Explainer<'_> {
         let _ = writeln!(out, "\n{BOLD}Triggered by{BOLD:#}\n  {}", triggers.join("\n  "));
 
         let plan = Plan::new(self.rules, &self.request(&Changes::default(), &[id]));
-        out + "\nA change to it plans: " + &terminal::plan(&plan)
+        out + "\nIf it changes: " + &terminal::plan(&plan)
     }
 
     /// The other components whose changes put `target` in the plan, up to one more than are shown.

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::changes;
 use crate::error::{Error, Result};
@@ -52,6 +53,13 @@ pub fn root() -> PathBuf {
 
 /// At most `limit` bytes of a file, or of standard input for `-`.
 pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    // A second reader would find it empty, and plan nothing.
+    static STDIN_WAS_READ: AtomicBool = AtomicBool::new(false);
+    if path == "-" && STDIN_WAS_READ.swap(true, Ordering::Relaxed) {
+        return Err(Error::Input(
+            "only one file can come from standard input; name the other".into(),
+        ));
+    }
     let mut bytes = Vec::new();
     let source: std::io::Result<Box<dyn Read>> = if path == "-" {
         Ok(Box::new(std::io::stdin()))

@@ -76,7 +76,9 @@ fn completions(shell: clap_complete::Shell) -> Result<Exit> {
     // The generator panics if it cannot write, so it gets a buffer.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), env!("CARGO_PKG_NAME"), &mut script);
-    print(&String::from_utf8_lossy(&script)).map(|()| Exit::Passed)
+    // For bash, clap_complete 4.6 spells a hyphenated name in two ways, and then completes no option.
+    let (stray, name) = ("dispatch__subcmd__azure__subcmd__ci", "dispatch__azure__ci");
+    print(&String::from_utf8_lossy(&script).replace(stray, name)).map(|()| Exit::Passed)
 }
 
 /// Writes to standard output, in colour only on a terminal.

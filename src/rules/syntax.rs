@@ -121,7 +121,11 @@ section! {
 
 type Values = BTreeMap<String, serde_json::Value>;
 type OneOrMany<T> = Either<T, Vec<T>>;
-type Scalar = Either<String, Either<f64, bool>>;
+
+#[derive(JsonSchema)]
+#[schemars(inline, extend("type" = ["string", "number", "boolean"]))]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Scalar(String);
 
 #[derive(JsonSchema)]
 #[schemars(untagged, inline)]

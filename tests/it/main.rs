@@ -1,7 +1,9 @@
 //! Every integration test, in one binary.
 
+mod cli;
 #[allow(dead_code)]
 mod fakes;
+mod manual;
 mod packaging;
 mod rocm;
 mod workloads;
