@@ -33,3 +33,7 @@ pub use cli::main;
 pub mod seam {
     pub use crate::host::{Host, SendError};
 }
+
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
