@@ -1,5 +1,6 @@
 //! `init`: a first rules file.
 
+use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{self, Write as _};
@@ -118,10 +119,23 @@ fn remarks(draft: &Draft) -> String {
         if !remarks.is_empty() {
             let _ = writeln!(out, "\n{CAUTION}{title}{CAUTION:#}");
         }
-        for Remark { path, line, text } in remarks {
-            let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-            let _ = writeln!(out, "  {}{line}: {}", printable(path), printable(text));
-        }
+        write_grouped(&mut out, remarks);
     }
     out
+}
+
+/// What holds for several places is said once.
+fn write_grouped(out: &mut String, remarks: &[Remark]) {
+    let mut places: HashMap<&str, Vec<String>> = HashMap::new();
+    for Remark { path, line, text } in remarks {
+        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+        places.entry(text).or_default().push(format!("{}{line}", printable(path)));
+    }
+    for Remark { text, .. } in remarks {
+        let _ = match places.remove(text.as_str()).as_deref() {
+            None => continue,
+            Some([place]) => writeln!(out, "  {place}: {}", printable(text)),
+            Some(all) => writeln!(out, "  {}:\n    {}", printable(text), all.join("\n    ")),
+        };
+    }
 }

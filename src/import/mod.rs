@@ -38,6 +38,7 @@ pub struct Component {
     pub paths: Vec<String>,
     pub needs: BTreeSet<String>,
     pub disabled: Option<&'static str>,
+    pub only_on_push: bool,
 }
 
 #[derive(Debug, PartialEq)]

@@ -15,8 +15,12 @@ pub fn for_files(paths: &[&str]) -> Vec<String> {
     let choices = |path: &&str| {
         let mut choices = vec![stem(path).to_owned()];
         for folder in path.rsplit('/').skip(1) {
-            let shorter = &choices[choices.len() - 1];
-            choices.push(format!("{}-{shorter}", folder.trim_start_matches('.')));
+            let folder = folder.trim_start_matches('.');
+            choices.push(match &*choices[choices.len() - 1] {
+                // Azure's default file name says nothing that the folder does not.
+                "azure-pipelines" => folder.to_owned(),
+                shorter => format!("{folder}-{shorter}"),
+            });
         }
         choices
     };

@@ -48,6 +48,7 @@ pub struct PipelineFile {
     pub templates: Vec<String>,
     /// The lines that ask why the run was started.
     pub conditions: Vec<(usize, String)>,
+    pub has_deployment_job: bool,
 }
 
 pub enum Kind {
@@ -76,11 +77,12 @@ impl PipelineFile {
         let lines = lines.filter(|(_, line)| !line.starts_with('#'));
         let templates = lines.clone().filter(|_| !matches!(kind, Kind::Other));
         let templates = templates.filter_map(|(_, line)| template_on(line, &path)).collect();
+        let has_deployment_job = lines.clone().any(|(_, line)| line.starts_with("- deployment:"));
         let conditions = lines
             .filter(|(_, line)| reads_reason(line))
             .map(|(number, line)| (number, shorten(line, 160).into_owned()))
             .collect();
-        Self { path, kind, templates, conditions }
+        Self { path, kind, templates, conditions, has_deployment_job }
     }
 
     pub fn remark(&self, line: Option<usize>, text: impl Into<String>) -> Remark {

@@ -27,6 +27,9 @@ impl Draft {
             let pipeline = if is_numeric { format!("/{name}") } else { name };
             let _ = writeln!(out, "    pipeline: {}", scalar(&pipeline));
             write_list(&mut out, "needs", &component.needs);
+            if component.only_on_push {
+                out.push_str("    when: {events: push}\n");
+            }
             if let Some(reason) = component.disabled {
                 let _ = writeln!(out, "    disabled: {reason}");
             }

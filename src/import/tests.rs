@@ -152,6 +152,18 @@ fn a_pipeline_that_no_change_started_is_disabled() {
 }
 
 #[test]
+fn a_deployment_that_spared_pull_requests_still_does() {
+    let jobs = "jobs:\n- deployment: ship\n  environment: production";
+    let draft = draft(&[
+        ("a.yml", &format!("pr: none\n{jobs}")),
+        ("b.yml", &format!("pr: [main]\n{jobs}")),
+    ]);
+    let rules = rules(&draft);
+    let unmet = rules.components.iter().map(|it| it.when.unmet(&Default::default()));
+    assert_eq!(Vec::from_iter(unmet), [Some("runs only on push".to_owned()), None]);
+}
+
+#[test]
 fn templates_and_other_tools_files_are_not_pipelines() {
     let draft = draft(&[
         (".drone.yml", "kind: pipeline\ntrigger: {branch: main}\nsteps: [name: x]"),
@@ -218,6 +230,8 @@ fn files_of_one_name_are_told_apart_by_their_folders() {
     let draft = draft(&paths.map(|path| (path, "pr: [main]")));
     assert_eq!(names(&draft), ["a-ci", "b-ci", "b-ci-2", "ci", "hidden", "2024"]);
     assert_eq!(rules(&draft).components[5].job.as_ref().unwrap().name(), "/2024");
+    let paths = ["azure-pipelines.yml", "src/api/azure-pipelines.yml"];
+    assert_eq!(names::for_files(&paths), ["azure-pipelines", "api"]);
 }
 
 #[test]

@@ -87,7 +87,20 @@ pub fn component(
     let own = filter::exactly(&file.path);
     paths.retain(|pattern| *pattern != own);
     paths.push(own);
-    doubts.extend(other_differences(&push, &pr));
+    // `pr: none` may only mean that another tool dispatches it, but a deployment must not be guessed at.
+    let spared_pull_requests = matches!(pr, Trigger::Off) && disabled.is_none();
+    let only_on_push = spared_pull_requests && file.has_deployment_job;
+    if spared_pull_requests {
+        let text = if only_on_push {
+            "it has `pr: none` and a deployment job, so it got `when: {events: push}`"
+        } else {
+            "it will now run for pull requests too; if it deploys, add `when: {events: push}`"
+        };
+        doubts.push((push.line(), text.to_owned()));
+    }
+    if let Trigger::On { line, node } = pr {
+        doubts.extend(filters_left_out(node).map(|text| (Some(line), text)));
+    }
     draft.doubts.extend(doubts.into_iter().map(|(line, text)| file.remark(line, text)));
 
     for (key, trigger, events) in [("pr", &pr, "pull request"), ("trigger", &push, "push")] {
@@ -100,7 +113,14 @@ pub fn component(
         };
         draft.triggers_to_turn_off.push(file.remark(trigger.line(), advice));
     }
-    Component { pipeline: name.clone(), name, paths, disabled, ..Component::default() }
+    Component {
+        pipeline: name.clone(),
+        name,
+        paths,
+        disabled,
+        only_on_push,
+        ..Component::default()
+    }
 }
 
 /// A line, if there is one to point at, and what is uncertain about it.
@@ -155,33 +175,18 @@ fn choose_filters(
     filters
 }
 
-/// Where the draft runs a pipeline that Azure did not, which only its owners can judge.
-fn other_differences(push: &Trigger<'_>, pr: &Trigger<'_>) -> Vec<Doubt> {
-    let mut doubts = Vec::new();
-    match (push, pr) {
-        (Trigger::On { .. } | Trigger::Absent, Trigger::Off) => doubts.push((
-            push.line(),
-            "it will now run for pull requests too; if it deploys, add `when: {events: push}`"
-                .to_owned(),
-        )),
-        (_, Trigger::On { line, node }) => {
-            let (included, excluded) = branches(node);
-            let is_open = included.is_empty() || included.contains(&"*");
-            let limit = match (is_open, excluded.is_empty()) {
-                (false, _) => Some(format!("only into {}", listed(included.into_iter()))),
-                (true, false) => Some(format!("except into {}", listed(excluded.into_iter()))),
-                (true, true) => None,
-            };
-            doubts.extend(limit.map(|limit| {
-                let advice = "it will now run for any branch, unless you add `when: {branches: …}`";
-                (Some(*line), format!("it ran for pull requests {limit}; {advice}"))
-            }));
-            if node.get("drafts").is_some_and(is_off) {
-                let advice = "it skipped drafts; the action's `drafts: skip` does that for all";
-                doubts.push((Some(*line), advice.to_owned()));
-            }
-        }
-        _ => {}
-    }
-    doubts
+/// Where the draft runs for pull requests that Azure passed over.
+fn filters_left_out(pr: &Node) -> impl Iterator<Item = String> {
+    let (included, excluded) = branches(pr);
+    let is_open = included.is_empty() || included.contains(&"*");
+    let limit = match (is_open, excluded.is_empty()) {
+        (false, _) => Some(format!("only into {}", listed(included.into_iter()))),
+        (true, false) => Some(format!("except into {}", listed(excluded.into_iter()))),
+        (true, true) => None,
+    };
+    let advice = "it will now run for any branch, unless you add `when: {branches: …}`";
+    let targets = limit.map(|limit| format!("it ran for pull requests {limit}; {advice}"));
+    let drafts = pr.get("drafts").filter(|drafts| is_off(drafts));
+    let drafts = drafts.map(|_| "it skipped drafts; the action's `drafts: skip` does that for all");
+    targets.into_iter().chain(drafts.map(str::to_owned))
 }

@@ -117,6 +117,12 @@ fn it_reads_new_files_and_those_outside_a_sparse_checkout_but_not_ignored_ones()
 }
 
 #[test]
+fn advice_for_several_files_is_given_once() {
+    let out = with_pipelines().write("ci/net.yml", IO).run("init").passed();
+    mentions(&out, &["  change `pr:` to `pr: none`:\n    ci/io.yml:2\n    ci/net.yml:2\n"]);
+}
+
+#[test]
 fn it_never_overwrites() {
     let repository = with_pipelines();
     repository.write(RULES, "mine").run("init").refused(&[RULES, "never overwritten"]);
