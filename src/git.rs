@@ -195,8 +195,12 @@ pub fn short_branch(revision: &str) -> &str {
 
 /// A file's path from `root` with forward slashes, if it lies beneath it.
 pub fn path_within(root: &Path, file: &Path) -> Option<String> {
-    let (root, folder) =
-        (root.canonicalize().ok()?, std::path::absolute(file).ok()?.parent()?.canonicalize().ok()?);
-    let relative = folder.strip_prefix(root).ok()?.join(file.file_name()?);
+    let file = std::path::absolute(file).ok()?;
+    // A link is a file to git, so the last name is not resolved.
+    let resolved = match (file.parent(), file.file_name()) {
+        (Some(folder), Some(name)) => folder.canonicalize().ok()?.join(name),
+        _ => file.canonicalize().ok()?,
+    };
+    let relative = resolved.strip_prefix(root.canonicalize().ok()?).ok()?;
     Some(Vec::from_iter(relative.iter().map(|part| part.to_string_lossy())).join("/"))
 }

@@ -181,8 +181,9 @@ fn selects<'a>(pattern: &str, mut paths: impl Iterator<Item = &'a str>) -> bool 
 /// The pattern for one file or folder, whatever characters its name has, or failing that for all.
 pub fn exactly(path: &str) -> String {
     let pattern = spell(path, &WILDCARDS);
-    let ends_in_wildcard = pattern.rsplit('/').next().is_some_and(|last| last.contains(['[', '?']));
-    let pattern = if ends_in_wildcard { format!("{pattern}{{,/**}}") } else { pattern };
+    let bare = pattern.trim_end_matches('/');
+    let ends_in_wildcard = bare.rsplit('/').next().is_some_and(|last| last.contains(['[', '?']));
+    let pattern = if ends_in_wildcard { format!("{bare}{{,/**}}") } else { pattern };
     let is_usable = |pattern: &String| Pattern::parse(pattern, 0).is_ok();
     Some(pattern).filter(is_usable).unwrap_or_else(|| "**".to_owned())
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::text::printable;
+use crate::text::{printable, shorten};
+
+/// Well within the 1,024 characters that YAML allows a key, even once it is quoted.
+const MAX_BYTES: usize = 200;
 
 /// A file's name without its folders, its extension or a leading dot.
 pub fn stem(path: &str) -> &str {
@@ -36,6 +39,7 @@ pub fn distinct(lists: Vec<Vec<String>>) -> Vec<String> {
         let choice = choices.iter().find(|choice| uses[choice.as_str()] == 1).or(choices.last());
         let wanted = choice.map(|choice| printable(choice.trim())).filter(|name| !name.is_empty());
         let wanted = wanted.unwrap_or("pipeline".into());
+        let wanted = shorten(&wanted, MAX_BYTES);
         let (mut name, mut number) = (wanted.to_string(), 1);
         while !taken.insert(name.clone()) {
             number += 1;

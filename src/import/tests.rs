@@ -242,6 +242,7 @@ fn any_folder_name_survives_as_a_component_and_a_pattern() {
         "!x",
         "^x",
         "a b ",
+        "{a ",
         "[id]",
         "{a}",
         "a*",

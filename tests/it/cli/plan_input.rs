@@ -13,7 +13,9 @@ fn a_path_is_read_as_a_shell_user_means_it() {
     for path in ["net/x", "./net/new", "net//x", "net\\x", "net/", absolute.to_str().unwrap()] {
         assert_eq!(repository.runs(path), ["net", "app"], "{path}");
     }
-    for (path, runs) in [("x", &["app"][..]), ("../docs/x", &["docs"]), ("docs/new", &["docs"])] {
+    for (path, runs) in
+        [("x", &["app"][..]), (".", &["app"]), ("../docs/x", &["docs"]), ("docs/new", &["docs"])]
+    {
         let mut command = repository.cli("plan --format json");
         let outcome = Outcome::of(command.arg(path).current_dir(repository.path("app")), b"");
         assert_eq!(outcome.runs(), runs, "{path}");
