@@ -1,4 +1,4 @@
-//! Why a command could not do its job. Each of these means exit status 2.
+//! Why a command could not do its job.
 
 use crate::changes::ChangesError;
 use crate::rules::RulesError;
@@ -21,9 +21,11 @@ pub enum Error {
     /// A service understood the request and said no.
     #[error("{message}")]
     Refused { status: u16, message: String },
-    /// No usable answer came. Asking later may work.
+    /// No usable answer came. Asking later may work, and a write may have had its effect.
     #[error("{0}")]
     Unavailable(String),
+    #[error("interrupted by a signal")]
+    Interrupted,
 }
 
 impl Error {

@@ -9,6 +9,7 @@ mod changes;
 mod diagnostic;
 mod digest;
 mod explain;
+mod gate;
 mod graph;
 mod import;
 mod matcher;
@@ -17,20 +18,29 @@ mod replay;
 mod report;
 mod rules;
 mod schedule;
+mod sha;
 mod text;
+mod time;
 mod yaml;
 
 // The edges.
+mod action;
 mod cli;
+mod dispatch;
 mod error;
 mod git;
+mod github;
 mod host;
+mod native;
+mod net;
+mod systems;
 
 pub use cli::main;
 
 /// For this crate's own simulation. Not covered by the compatibility promise.
 #[doc(hidden)]
 pub mod seam {
+    pub use crate::action::{Finished, run_action};
     pub use crate::host::{Host, SendError};
 }
 

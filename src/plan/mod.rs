@@ -1,6 +1,7 @@
 //! From rules and changes to a plan: what runs, in what order, and why.
 
 mod ownership;
+mod reuse;
 mod selection;
 mod stages;
 #[cfg(test)]
@@ -9,6 +10,7 @@ mod tests;
 use std::ops::Range;
 
 pub use ownership::{Files, Owners};
+pub use reuse::touched_stages;
 pub use selection::Reason;
 
 use crate::changes::Changes;

@@ -1,0 +1,274 @@
+//! Every way in which a job ends its gate, or leaves it.
+
+use std::time::Duration;
+
+use futures_util::future::join;
+
+use super::follow::{TIME_TO_CANCEL, TIME_TO_LOOK};
+use super::gate::Gate;
+use super::outcome::{Exit, NOTICE_BYTES, Outcome, Shown};
+use super::session::{Leftovers, Session};
+use super::{Decision, Leave, Stop, tidy};
+use crate::error::{Error, Result};
+use crate::gate::{PerRunChecks, Sighting};
+use crate::github::{CheckState, Progress};
+use crate::report::{Conclusion, code, fenced};
+use crate::text::shorten;
+use crate::time::SECOND;
+
+const TIME_TO_END: Duration = Duration::from_millis(2200);
+/// After this many sweeps in a row that found a service away, the gate fails.
+const MOST_STALLS: u32 = 8;
+
+/// What a job may still touch when it ends its gate.
+#[derive(Clone, Copy, PartialEq)]
+enum Say {
+    /// The gate, the runs' checks, earlier gates and leftover runs.
+    Owner,
+    /// The gate and the runs' checks.
+    Superseded,
+    /// Only its own gate.
+    Outranked,
+}
+
+impl Stop {
+    pub(super) fn job_cancelled() -> Self {
+        let notice = "The job was cancelled, and so were its runs. Re-run it, or comment `/azure-ci retry`.";
+        Self::decided(Conclusion::Cancelled, "Cancelled", notice)
+    }
+}
+
+impl Gate<'_> {
+    /// Why a cancelled job leaves its runs alone, if it does. No other job is needed to clear a closed pull request.
+    pub(super) fn handover(&self) -> Option<Stop> {
+        let is_closed = self.pull.as_ref().is_some_and(|pull| !pull.is_open());
+        let superseded = self.superseded().filter(|_| !is_closed).map(Stop::Superseded);
+        superseded.or(self.successor().map(|_| Stop::Outranked))
+    }
+}
+
+fn decision(conclusion: Conclusion, title: &str, notice: impl Into<String>) -> Decision {
+    Decision { conclusion, title: Some(title.to_owned()), notice: notice.into() }
+}
+
+impl Session<'_> {
+    pub async fn end(mut self, mut stop: Stop) -> Outcome {
+        let (net, leave) = (&self.context.net, self.context.leave);
+        let (decision, say, exit) = loop {
+            stop = match stop {
+                Stop::Decided(decision) => break (decision, Say::Owner, None),
+                Stop::Superseded(how) => {
+                    break (decision(Conclusion::Cancelled, how, format!("{how}, so this check no longer counts.")), Say::Superseded, None);
+                }
+                Stop::Outranked | Stop::Replan if leave == Leave::AfterOneStep => return self.outcome(Exit::Passed, None, "Taken over by another job", ""),
+                Stop::Outranked | Stop::Replan => match self.await_successor().await {
+                    Ok(Some(decision)) => break (decision, Say::Outranked, None),
+                    Ok(None) => return self.outcome(Exit::Passed, None, "Left to a newer check of this name", ""),
+                    Err(stop) => stop,
+                },
+                Stop::OutOfTime if leave == Leave::TimeOut => {
+                    let notice = "The job stopped waiting. The runs go on, and a re-run or `/azure-ci retry` picks them up.";
+                    Stop::decided(Conclusion::TimedOut, "Timed out", notice)
+                }
+                Stop::OutOfTime => {
+                    self.gate.record.stalls = 0;
+                    return self.detach(None).await;
+                }
+                Stop::Failed(Error::Interrupted) if leave == Leave::AfterOneStep => return self.outcome(Exit::DidNotPass, None, "Interrupted", ""),
+                Stop::Failed(Error::Interrupted) => self.abandon().await,
+                Stop::Failed(error @ Error::Unavailable(_)) if leave == Leave::AfterOneStep && self.gate.record.stalls < MOST_STALLS => {
+                    self.gate.record.stalls += 1;
+                    return self.detach(Some(error)).await;
+                }
+                Stop::Failed(error) => {
+                    let mut message = net.log.redact(&error.to_string());
+                    if self.gate.pull.as_ref().is_some_and(|pull| pull.is_from_fork()) && self.context.mistake.is_some() {
+                        message += "\nA fork's `pull_request` job has no secrets; use `pull_request_target` for forks.";
+                    }
+                    net.log.error(&message);
+                    let notice = fenced(&shorten(&message, NOTICE_BYTES / 2));
+                    break (decision(Conclusion::Failure, "The job could not do its work", notice), Say::Owner, Some(Exit::Unable));
+                }
+            };
+        };
+        self.conclude(decision, say, exit).await
+    }
+
+    /// For a job that is cancelled before it follows any run.
+    async fn abandon(&mut self) -> Stop {
+        let (context, subject) = (self.context, self.gate.subject().clone());
+        context.net.hurry();
+        let (mut found, since) = (Vec::new(), self.gate.record.since);
+        let search = async { found = tidy::find(context, &subject, &self.jobs, since).await.unwrap_or_default() };
+        context.net.within(TIME_TO_LOOK, join(self.gate.refresh(), search)).await;
+        if let Some(stop) = self.gate.handover() {
+            return stop;
+        }
+        context.net.within(TIME_TO_CANCEL, tidy::cancel(context, &found)).await;
+        Stop::job_cancelled()
+    }
+
+    /// The newer gate's verdict, or `None` to leave it to the sweep.
+    async fn await_successor(&mut self) -> Result<Option<Decision>, Stop> {
+        let (net, leave) = (&self.context.net, self.context.leave);
+        net.log.info("A newer check of this name has taken over. This job does nothing more, and ends as that one does.");
+        let mirrored = |conclusion, title: &str| Ok(Some(decision(conclusion, title, "A newer check of this name took over, and has the report.")));
+        self.shown.iter_mut().for_each(|shown| (shown.gate, shown.summary) = Default::default());
+        loop {
+            if let Some(how) = self.gate.superseded() {
+                return Err(Stop::Superseded(how));
+            }
+            // Should the newer gate be deleted, nothing is left that could pass.
+            let Some(newer) = self.gate.successor().filter(|newer| newer.mark.key == self.gate.subject().key()) else {
+                return mirrored(Conclusion::Cancelled, "Superseded");
+            };
+            let is_detached = newer.record.as_ref().is_some_and(|record| record.owner.detached);
+            match newer.conclusion {
+                Some(conclusion) => return mirrored(conclusion, "Decided by a newer check"),
+                None if net.is_hurried() => return mirrored(Conclusion::Cancelled, "Cancelled"),
+                None if leave == Leave::Detach && (is_detached || net.now() >= net.deadline) => return Ok(None),
+                None if net.now() >= net.deadline => return mirrored(Conclusion::TimedOut, "Timed out"),
+                None => {}
+            }
+            let looked = async { net.pause(net.tempo.poll.min(crate::time::between(net.now(), net.deadline))).await.and(self.gate.refresh().await) };
+            match looked.await {
+                Err(Error::Interrupted) => net.hurry(),
+                other => _ = net.tolerate("read the newer check", other),
+            }
+        }
+    }
+
+    async fn detach(mut self, trouble: Option<Error>) -> Outcome {
+        let net = &self.context.net;
+        self.gate.record.owner.detached = true;
+        let mut notice = "No job is waiting. A sweep carries this check on.".to_owned();
+        if let Some(error) = &trouble {
+            self.gate.record.ledger.iter_mut().for_each(|ledger| ledger.idle_until = None);
+            notice += &format!("\n\n{}", fenced(&shorten(&net.log.redact(&error.to_string()), NOTICE_BYTES / 2)));
+        }
+        let shown = self.shown.get_or_insert_with(|| Shown { title: "Waiting for a service".to_owned(), ..Shown::default() });
+        let (title, wanted) = (shown.title.clone(), std::mem::take(&mut shown.run_checks));
+        let state = CheckState::new(Progress::InProgress, &title, &format!("{notice}\n\n{}", shown.gate));
+        self.run_checks.update(&self.gate, &wanted, 15 * SECOND).await;
+        let written = self.gate.deliver(&state).await;
+        self.run_checks.finish(&self.gate, &wanted).await;
+        match written.err().or(trouble) {
+            None => self.outcome(Exit::Passed, None, &title, &notice),
+            Some(error) => {
+                net.log.error(&error.to_string());
+                self.outcome(Exit::Unable, None, &error.to_string(), &notice)
+            }
+        }
+    }
+
+    async fn conclude(mut self, decision: Decision, say: Say, exit: Option<Exit>) -> Outcome {
+        let (net, conclusion) = (&self.context.net, decision.conclusion);
+        let shown = self.shown.get_or_insert_default();
+        let title = decision.title.unwrap_or_else(|| shown.title.clone());
+        let mut state = CheckState::new(Progress::Ended(conclusion), &title, format!("{}\n\n{}", decision.notice, shown.gate).trim_start());
+        if self.gate.record.options.per_run_checks == PerRunChecks::None && say == Say::Owner {
+            state.annotations = std::mem::take(&mut shown.annotations);
+        }
+        let mut ended = std::mem::take(&mut shown.run_checks);
+        ended.retain(|(_, state)| state.conclusion().is_some());
+
+        let mut written = if net.is_hurried() { Err(Error::Interrupted) } else { self.write_end(&state, &ended, say).await };
+        if matches!(written, Err(Error::Interrupted)) {
+            net.hurry();
+            written = self.write_end_at_once(&state, say).await;
+        }
+        if let Err(error) = written.as_ref().map_err(|error| error.to_string()) {
+            net.log.error(&format!("the gate could not be ended: {error}"));
+            return self.outcome(Exit::Unable, None, &title, &decision.notice);
+        }
+        let exit = exit.unwrap_or(if conclusion.passes() { Exit::Passed } else { Exit::DidNotPass });
+        if exit == Exit::DidNotPass {
+            net.log.info(&decision.notice);
+        }
+        self.outcome(exit, Some(conclusion), &title, &decision.notice)
+    }
+
+    async fn write_end_at_once(&self, state: &CheckState, say: Say) -> Result<()> {
+        let mut written = Err(Error::Unavailable("GitHub did not answer in time".into()));
+        let gate = async { written = self.write_own(state, say).await };
+        let run_checks = async {
+            if say != Say::Outranked {
+                self.run_checks.close(&self.gate, Conclusion::Cancelled, "Cancelled").await;
+            }
+        };
+        self.context.net.within(TIME_TO_END, join(gate, run_checks)).await;
+        written
+    }
+
+    /// A gate that has ended, or that another job has claimed, is not this job's to write.
+    async fn write_own(&self, state: &CheckState, say: Say) -> Result<()> {
+        let listed = self.gate.rivals.iter().find(|rival| rival.id == self.gate.id);
+        let is_taken = self.gate.successor().is_some_and(|successor| successor.id == self.gate.id);
+        if say != Say::Owner && (is_taken || listed.is_some_and(|own| own.conclusion.is_some())) {
+            return Ok(());
+        }
+        self.gate.write(state).await
+    }
+
+    async fn write_end(&mut self, state: &CheckState, ended: &[(String, CheckState)], say: Say) -> Result<()> {
+        let (context, conclusion) = (self.context, state.conclusion().unwrap_or(Conclusion::Failure));
+        if say != Say::Owner {
+            let written = self.write_own(state, say).await;
+            if say == Say::Superseded {
+                self.run_checks.close(&self.gate, Conclusion::Cancelled, "Superseded").await;
+            }
+            return written;
+        }
+        self.run_checks.update(&self.gate, ended, SECOND / 2).await;
+        self.gate.deliver(state).await?;
+        tidy::end_earlier(context, &Vec::from_iter(self.gate.earlier()), &self.gate.subject().key(), conclusion).await;
+        if self.is_shared {
+            self.run_checks.expect_others();
+            // The runs' checks may by now be a newer gate's.
+            if self.gate.refresh().await.is_err() || self.gate.is_buried() {
+                return Ok(());
+            }
+        }
+        self.run_checks.finish(&self.gate, ended).await;
+        let (leftover, title) = match conclusion {
+            Conclusion::TimedOut => (Conclusion::TimedOut, "No longer awaited"),
+            _ => (Conclusion::Cancelled, "No longer awaited"),
+        };
+        self.run_checks.close(&self.gate, leftover, title).await;
+        let cleared = self.clear_leftovers().await;
+        context.net.tolerate("cancel the runs that no longer count", cleared);
+        tidy::release(context, self.slots.values().filter(|slot| slot.reused().is_none()).filter_map(|slot| slot.run.as_ref())).await;
+        Ok(())
+    }
+
+    async fn clear_leftovers(&mut self) -> Result<()> {
+        let key = self.gate.subject().key();
+        if self.leftovers == Leftovers::None || key.origin.pull_request().is_none() && !self.is_shared {
+            return Ok(());
+        }
+        let stands = |run: &Sighting| match self.slots.get(&run.mark.definition) {
+            Some(slot) => slot.job != run.job || slot.run.as_ref().is_some_and(|own| own.is_same_run(run)),
+            None => self.leftovers == Leftovers::Outdated && run.mark.key == key,
+        };
+        let mut runs = self.find_runs().await?;
+        runs.retain(|run| run.is_going() && !stands(run));
+        if runs.is_empty() {
+            return Ok(());
+        }
+        self.gate.refresh().await?;
+        if self.gate.superseded().is_some() || self.gate.is_buried() {
+            return Ok(());
+        }
+        let cancelled = tidy::cancel(self.context, &runs).await;
+        tidy::end_former_heads(self.context, self.gate.subject(), &runs).await;
+        cancelled
+    }
+
+    fn outcome(self, exit: Exit, conclusion: Option<Conclusion>, title: &str, notice: &str) -> Outcome {
+        let (shown, name) = (self.shown.unwrap_or_default(), self.gate.name());
+        let verdict = conclusion.map_or("pending", Conclusion::name);
+        self.context.net.log.info(&format!("{name}: {verdict} ({title})"));
+        let summary = format!("## {}: {verdict}\n\n{}\n\n{notice}\n\n{}", code(&name), code(title), shown.summary);
+        Outcome { exit, conclusion, outputs: shown.outputs, summary }
+    }
+}

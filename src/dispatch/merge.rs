@@ -1,0 +1,95 @@
+//! The merge commit to build for a pull request.
+
+use std::time::Duration;
+
+use super::{Context, Leave, Stop};
+use crate::error::{Error, Result};
+use crate::gate::Subject;
+use crate::github::Pull;
+use crate::report::Conclusion;
+use crate::sha::Sha;
+use crate::text::elapsed;
+use crate::time::{MINUTE, between};
+
+const LONGEST_WAIT: Duration = MINUTE.saturating_mul(5);
+
+pub(super) struct Merge {
+    pub commit: Sha,
+    /// The commit of the target branch that the head was merged into.
+    pub base: Sha,
+}
+
+/// A likely merge commit, read ahead to save a round trip.
+pub(super) struct Hint {
+    commit: Sha,
+    parents: Vec<Sha>,
+}
+
+impl Hint {
+    pub async fn read(context: &Context, commit: &Sha) -> Option<Self> {
+        Some(Self { commit: commit.clone(), parents: context.github.parents(commit).await.ok()?? })
+    }
+}
+
+/// `None` until GitHub has merged this head into this target. It offers older merges without a word.
+pub(super) async fn current(
+    context: &Context,
+    subject: &Subject,
+    pull: &Pull,
+    floor: Option<&Sha>,
+    hint: Option<&Hint>,
+) -> Result<Option<Merge>, Stop> {
+    if pull.mergeable == Some(false) {
+        let notice = "This pull request conflicts with its target branch, so there is no merge commit to build. Resolve the conflict and push.";
+        return Err(Stop::decided(Conclusion::Failure, "Merge conflict", notice));
+    }
+    let offered = match pull.merge() {
+        None if hint.is_none() => context.github.tip(&subject.git_ref).await?,
+        offered => offered,
+    };
+    let mut candidates = Vec::from_iter(offered.iter().chain(hint.map(|hint| &hint.commit)));
+    candidates.dedup();
+    for commit in candidates {
+        let parents = match hint.filter(|hint| hint.commit == *commit) {
+            Some(hint) => Some(hint.parents.clone()),
+            None => context.github.parents(commit).await?,
+        };
+        if let Some([base, head]) = parents.as_deref()
+            && *head == subject.head
+            && is_on_target(context, subject, pull, floor, base).await?
+        {
+            return Ok(Some(Merge { commit: commit.clone(), base: base.clone() }));
+        }
+    }
+    Ok(None)
+}
+
+async fn is_on_target(context: &Context, subject: &Subject, pull: &Pull, floor: Option<&Sha>, base: &Sha) -> Result<bool> {
+    let github = &context.github;
+    if *base == pull.base.sha {
+        return Ok(true);
+    }
+    let Some(tip) = github.tip(&subject.target).await? else { return Ok(false) };
+    Ok(*base == tip
+        || github.is_ancestor(base, &tip).await?
+            && match floor {
+                Some(floor) => github.is_ancestor(floor, base).await?,
+                None => true,
+            })
+}
+
+/// Pauses between two looks, until the wait that began at `since` is over.
+pub(super) async fn pause(context: &Context, since: jiff::Timestamp) -> Result<(), Stop> {
+    let net = &context.net;
+    let waited = between(since, net.now());
+    if waited >= if context.leave == Leave::AfterOneStep { net.tempo.settle() / 3 } else { LONGEST_WAIT } {
+        return Err(Stop::Failed(Error::Unavailable(format!(
+            "after {}, GitHub has made no merge commit of this head and target; re-run the job, or push again",
+            elapsed(waited)
+        ))));
+    }
+    if context.leave == Leave::TimeOut && net.now() >= net.deadline && waited >= net.tempo.patience() {
+        return Err(Stop::OutOfTime);
+    }
+    Ok(net.pause(net.tempo.glance().max(waited / 10)).await?)
+}

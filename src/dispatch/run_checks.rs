@@ -1,0 +1,180 @@
+//! The check of each run. They are a convenience: no trouble with them changes or delays a verdict for long.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::gate::Gate;
+use super::{Context, WIDTH};
+use crate::digest::Digest;
+use crate::error::{Error, Result};
+use crate::gate::{CheckKind, CheckMark, Key, PerRunChecks};
+use crate::github::{Check, CheckState, Output, Progress};
+use crate::net::together;
+use crate::plan::Plan;
+use crate::report::{Conclusion, RunView, annotations, markdown};
+use crate::schedule::Status;
+use crate::text::shorten;
+use crate::time::{MINUTE, between};
+
+/// A larger plan gets checks only for its failures.
+const MOST_CHECKS: usize = 50;
+const MOST_NEUTRAL_CHECKS: usize = 100;
+/// GitHub takes 80 a minute, and the gate must not be the one that it turns away.
+const WRITES_A_MINUTE: usize = 60;
+
+/// By name, the checks that the runs call for now.
+pub(super) fn wanted(gate: &Gate<'_>, plan: &Plan<'_>, views: &[RunView]) -> Vec<(String, CheckState)> {
+    let (mode, is_large) = (gate.record.options.per_run_checks, plan.runs.len() > MOST_CHECKS);
+    let shown = views.iter().enumerate().filter(|(_, view)| mode != PerRunChecks::None && (!is_large || view.status.is_failure()));
+    let mut wanted = Vec::from_iter(shown.take(MOST_CHECKS).map(|(run, view)| {
+        let (title, summary) = markdown::run_check(plan, run, &RunView { activity: None, ..view.clone() });
+        let progress = match view.conclusion() {
+            Some(conclusion) => Progress::Ended(conclusion),
+            None if view.status == Status::Unfinished => Progress::InProgress,
+            None => Progress::Queued,
+        };
+        let (url, annotations) = (view.url().map(str::to_owned), annotations([view]));
+        (name(gate, &plan.runs[run].name), CheckState { url, annotations, ..CheckState::new(progress, &title, &summary) })
+    }));
+    if mode == PerRunChecks::All && !is_large {
+        wanted.extend(markdown::unplanned_checks(plan).take(MOST_NEUTRAL_CHECKS).map(|(run, summary)| {
+            (name(gate, &run), CheckState::new(Progress::Ended(Conclusion::Neutral), "Not run", &summary))
+        }));
+    }
+    wanted
+}
+
+fn name(gate: &Gate<'_>, run: &str) -> String {
+    match format!("{} / {run}", gate.name()) {
+        name if name.len() <= 255 => name,
+        name => format!("{} {}", shorten(&name, 235), Digest::of([run])),
+    }
+}
+
+struct Posted {
+    id: u64,
+    is_ended: bool,
+    gist: Digest,
+}
+
+/// A change below a summary's first line, which holds the result and the link, is not worth a write.
+fn gist(conclusion: Option<Conclusion>, output: &Output) -> Digest {
+    let first_line = output.summary.as_deref().and_then(|summary| summary.lines().next());
+    Digest::of([conclusion.map(Conclusion::name), output.title.as_deref(), first_line].map(Option::unwrap_or_default))
+}
+
+#[derive(Default)]
+pub(super) struct RunChecks {
+    /// By name.
+    posted: RefCell<BTreeMap<String, Posted>>,
+    /// Unfinished ones of another target, which are only to be closed.
+    strays: RefCell<Vec<u64>>,
+    writes: RefCell<VecDeque<Timestamp>>,
+    /// GitHub may have checks that `posted` lacks.
+    is_unsure: Cell<bool>,
+}
+
+impl RunChecks {
+    pub fn expect_others(&self) {
+        self.is_unsure.set(true);
+    }
+
+    async fn catch_up(&self, gate: &Gate<'_>) -> Result<()> {
+        if self.is_unsure.get() {
+            let own_key = gate.subject().key();
+            let listed = list(gate.context, &own_key, gate.app).await?;
+            let (mut posted, mut strays) = (self.posted.borrow_mut(), self.strays.borrow_mut());
+            for (key, check) in listed {
+                let found = Posted { id: check.id, is_ended: check.conclusion().is_some(), gist: gist(check.conclusion(), &check.output) };
+                let loser = match posted.get(&check.name) {
+                    Some(known) if known.id == found.id && !found.is_ended => None,
+                    Some(known) if known.id > found.id => Some(found),
+                    _ if key != own_key => Some(found),
+                    _ => posted.insert(check.name, found).filter(|known| known.id != check.id),
+                };
+                strays.extend(loser.filter(|loser| !loser.is_ended).map(|loser| loser.id));
+            }
+            self.is_unsure.set(false);
+        }
+        Ok(())
+    }
+
+    /// Writes what has changed, as far as the pace allows and for at most `limit`.
+    pub async fn update(&self, gate: &Gate<'_>, wanted: &[(String, CheckState)], limit: Duration) {
+        let now = gate.context.net.now();
+        self.writes.borrow_mut().retain(|&at| between(at, now) < MINUTE);
+        let room = WRITES_A_MINUTE.saturating_sub(self.writes.borrow().len());
+        self.write_some(gate, wanted, room, limit).await;
+    }
+
+    /// Writes all that has changed.
+    pub async fn finish(&self, gate: &Gate<'_>, wanted: &[(String, CheckState)]) {
+        self.write_some(gate, wanted, usize::MAX, gate.context.net.tempo.patience()).await;
+    }
+
+    async fn write_some(&self, gate: &Gate<'_>, wanted: &[(String, CheckState)], most: usize, limit: Duration) {
+        let work = async {
+            self.catch_up(gate).await?;
+            let is_due = |(name, state): &&(String, CheckState)| {
+                self.posted.borrow().get(name).is_none_or(|posted| posted.gist != gist(state.conclusion(), &state.output))
+            };
+            let due = Vec::from_iter(wanted.iter().filter(is_due).take(most));
+            together(WIDTH, due.into_iter().map(|(name, state)| self.write(gate, name, state))).await.into_iter().collect()
+        };
+        let net = &gate.context.net;
+        if !wanted.is_empty() && net.within(limit, work).await.and_then(|result: Result<()>| net.tolerate("write a run's check", result)).is_none() {
+            self.expect_others();
+        }
+    }
+
+    /// A check that has ended cannot be reopened, so a further attempt gets a new one.
+    async fn write(&self, gate: &Gate<'_>, name: &str, state: &CheckState) -> Result<()> {
+        let (context, key) = (gate.context, gate.subject().key());
+        self.writes.borrow_mut().push_back(context.net.now());
+        let open = self.posted.borrow().get(name).filter(|posted| !posted.is_ended).map(|posted| posted.id);
+        let updated = match open {
+            Some(id) => Some(context.github.update_check(id, state).await),
+            None => None,
+        };
+        let check = match updated {
+            None | Some(Err(Error::Refused { status: 403 | 404, .. })) => {
+                let mark = CheckMark { kind: CheckKind::Run, key, nonce: context.net.random() };
+                context.github.create_check(&mark.key.head, name, &mark.external_id(context.scope), state).await?
+            }
+            Some(result) => result?,
+        };
+        let posted = Posted { id: check.id, is_ended: state.conclusion().is_some(), gist: gist(state.conclusion(), &state.output) };
+        self.posted.borrow_mut().insert(name.to_owned(), posted);
+        Ok(())
+    }
+
+    /// Ends every check that is still open.
+    pub async fn close(&self, gate: &Gate<'_>, conclusion: Conclusion, title: &str) {
+        gate.context.net.tolerate("list the runs' checks", self.catch_up(gate).await);
+        let posted = self.posted.take().into_values();
+        let mut open = Vec::from_iter(posted.filter(|posted| !posted.is_ended).map(|posted| posted.id).chain(self.strays.take()));
+        open.sort_unstable();
+        open.dedup();
+        close(gate.context, open, conclusion, title).await;
+    }
+}
+
+/// The latest check of each run, for this key and for those that it competes with.
+pub(super) async fn list(context: &Context, key: &Key, app: Option<u64>) -> Result<Vec<(Key, Check)>> {
+    let checks = context.github.checks(&key.head, None).await?.into_iter().filter(|check| check.app() == app);
+    let ours = checks.filter_map(|check| {
+        let mark = CheckMark::parse(context.scope, &key.head, check.external_id.as_ref()?)?;
+        (mark.kind == CheckKind::Run && mark.key.competes_with(key)).then_some((mark.key, check))
+    });
+    Ok(ours.collect())
+}
+
+pub(super) async fn close(context: &Context, checks: Vec<u64>, conclusion: Conclusion, title: &str) {
+    let state = CheckState::new(Progress::Ended(conclusion), title, "The gate has ended without a result for this run.");
+    for result in together(5 * WIDTH, checks.into_iter().map(|id| context.github.update_check(id, &state))).await {
+        context.net.tolerate("end a run's check", result);
+    }
+}

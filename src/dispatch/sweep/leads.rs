@@ -1,0 +1,137 @@
+//! Where unfinished gates may be, found without reading every pull request's checks.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::future::join3;
+
+use crate::dispatch::basis::rules_at;
+use crate::dispatch::{Context, tidy};
+use crate::error::{Error, Result};
+use crate::gate::{Origin, Sighting};
+use crate::github::{Pull, WorkflowRun};
+use crate::sha::Sha;
+use crate::systems::Search;
+use crate::time::{HOUR, earlier};
+
+/// What a sweep cannot get to, the next one does.
+const MOST_TRAILS: usize = 200;
+/// Of each kind of guess, the newest are always checked. Some others are drawn by lot, so that all are in time.
+const NEWEST_GUESSES: usize = 10;
+const DRAWN_GUESSES: usize = 12;
+
+/// A commit, and a name under which to look for gates on it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub head: Sha,
+    pub name: String,
+}
+
+/// The runs of one pull request, or of one other subject.
+pub struct Trail {
+    pub origin: Origin,
+    /// Newest first.
+    pub runs: Vec<Sighting>,
+}
+
+pub struct Leads {
+    pub trails: Vec<Trail>,
+    /// Where a job may have died before its first run.
+    pub guesses: Vec<Place>,
+    pub pulls: BTreeMap<u64, Pull>,
+    /// Systems that could not be searched.
+    pub errors: Vec<Error>,
+}
+
+impl Place {
+    pub fn new(context: &Context, origin: Origin, head: &Sha) -> Self {
+        Self { head: head.clone(), name: context.gate_name(origin) }
+    }
+}
+
+/// `commit` is where to read the rules, which name the Jenkins jobs and workflows to search.
+pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
+    let (net, github) = (&context.net, &context.github);
+    let mut jobs = Vec::new();
+    if let Some(commit) = commit {
+        let rules = net.tolerate("read the rules", rules_at(context, &context.rules_path, commit).await);
+        jobs.extend(rules.flatten().iter().flat_map(tidy::listed_jobs));
+    }
+    let lately = earlier(net.now(), 2 * HOUR);
+    let search = Search { subject: None, jobs: &jobs, since: earlier(net.now(), 48 * HOUR) };
+    let (found, errors) = context.systems.find(&search, &[]).await?;
+    let mut runs = found.ours;
+    runs.sort_by_key(|run| (run.state.has_ended(), Reverse(run.finished), Reverse(run.id)));
+    // Only Azure's runs can be marked as done with. Those of other systems fade with time.
+    let is_live = |run: &Sighting| run.is_open || !run.state.has_ended() || run.finished > Some(lately);
+    let (runs, faded): (Vec<_>, Vec<_>) = runs.into_iter().partition(is_live);
+    let trails = trails(runs);
+
+    // Read after the runs, so that a pull request found closed has started none of them since.
+    let (pulls, failed, cancelled) = join3(open_pulls(context), github.runs_that_ended("failure"), github.runs_that_ended("cancelled")).await;
+    let mut pulls = pulls?;
+    pulls.sort_by_key(|pull| Reverse(pull.updated_at));
+    let mut jobs = [failed, cancelled].map(|runs| net.tolerate("list workflow runs", runs).unwrap_or_default()).concat();
+    jobs.sort_by_key(|job| Reverse(job.updated_at.unwrap_or(job.created_at)));
+    let kinds = [
+        Vec::from_iter(jobs.iter().filter_map(|job| place_of(context, job))),
+        Vec::from_iter(pulls.iter().map(|pull| Place::new(context, Origin::PullRequest(pull.number), &pull.head.sha))),
+        Vec::from_iter(faded.iter().map(|run| Place::new(context, run.mark.key.origin, &run.mark.key.head))),
+    ];
+    let followed = trails.iter().flat_map(|trail| &trail.runs).map(|run| Place::new(context, run.mark.key.origin, &run.mark.key.head));
+    let guesses = choose(kinds, followed.collect(), || net.random());
+    Ok(Leads { trails, guesses, pulls: pulls.into_iter().map(|pull| (pull.number, pull)).collect(), errors })
+}
+
+fn trails(runs: Vec<Sighting>) -> Vec<Trail> {
+    let (mut trails, mut positions) = (Vec::new(), BTreeMap::new());
+    for run in runs {
+        let key = &run.mark.key;
+        let subject = (key.origin, key.origin.pull_request().is_none().then(|| key.clone()));
+        let position = *positions.entry(subject).or_insert(trails.len());
+        if position == trails.len() {
+            trails.push(Trail { origin: key.origin, runs: Vec::new() });
+        }
+        trails[position].runs.push(run);
+    }
+    trails.truncate(MOST_TRAILS);
+    trails
+}
+
+/// The most recently updated, and one other page of them.
+async fn open_pulls(context: &Context) -> Result<Vec<Pull>> {
+    let (mut pulls, pages) = context.github.open_pulls(1).await?;
+    if pages > 1 {
+        pulls.extend(context.github.open_pulls(2 + context.net.random() % (pages - 1)).await?.0);
+    }
+    Ok(pulls)
+}
+
+fn place_of(context: &Context, job: &WorkflowRun) -> Option<Place> {
+    let origin = match job.event.as_deref()? {
+        // These share the gate's name.
+        "pull_request" | "pull_request_target" | "merge_group" => Origin::MergeGroup,
+        "push" => Origin::Push,
+        "schedule" => Origin::Schedule,
+        "workflow_dispatch" => Origin::Manual,
+        _ => return None,
+    };
+    Some(Place::new(context, origin, &Sha::parse(job.head_sha.as_ref()?)?))
+}
+
+fn choose(kinds: [Vec<Place>; 3], mut seen: BTreeSet<Place>, random: impl Fn() -> u64) -> Vec<Place> {
+    let (mut chosen, mut rest) = (Vec::new(), Vec::new());
+    for (mut places, newest) in kinds.into_iter().zip([NEWEST_GUESSES, NEWEST_GUESSES, 0]) {
+        places.retain(|place| !seen.contains(place));
+        let mut unique = BTreeSet::new();
+        places.retain(|place| unique.insert(place.clone()));
+        rest.extend(places.split_off(newest.min(places.len())));
+        seen.extend(places.iter().cloned());
+        chosen.extend(places);
+    }
+    rest.retain(|place| seen.insert(place.clone()));
+    for _ in 0..DRAWN_GUESSES.min(rest.len()) {
+        chosen.push(rest.swap_remove((random() % rest.len() as u64) as usize));
+    }
+    chosen
+}

@@ -1,0 +1,108 @@
+//! Runs and gates that nobody waits for any more.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::gate::gates_among;
+use super::{Context, WIDTH, run_checks};
+use crate::error::Result;
+use crate::gate::{Origin, Past, Sighting, Subject};
+use crate::github::{CheckState, Progress};
+use crate::net::together;
+use crate::report::Conclusion;
+use crate::rules::{Job, Rules};
+use crate::sha::Sha;
+use crate::systems::Search;
+use crate::time::{MINUTE, earlier};
+
+/// Each costs a request in every search.
+const MOST_LISTED_JOBS: usize = 100;
+
+/// Azure lists its runs across pipelines. The other systems are asked job by job.
+pub(super) fn listed_jobs(rules: &Rules) -> Vec<Job> {
+    let jobs = rules.components.iter().filter_map(|component| component.job.as_ref());
+    let jobs = BTreeSet::from_iter(jobs.filter(|job| !matches!(job, Job::Pipeline(_))));
+    jobs.into_iter().take(MOST_LISTED_JOBS).cloned().collect()
+}
+
+/// A search reaches back further than it must, for clocks that differ.
+pub(super) fn search<'a>(subject: &'a Subject, jobs: &'a [Job], since: Timestamp) -> Search<'a> {
+    Search { subject: Some(subject), jobs, since: earlier(since, 10 * MINUTE) }
+}
+
+/// Whether the subject's gate has a say over the run. Only pull requests supersede their own.
+pub(super) fn is_within(subject: &Subject, run: &Sighting) -> bool {
+    let key = &run.mark.key;
+    key.origin == subject.origin && (key.origin.pull_request().is_some() || *key == subject.key())
+}
+
+pub(super) async fn find(context: &Context, subject: &Subject, jobs: &[Job], since: Timestamp) -> Result<Vec<Sighting>> {
+    let (found, mut errors) = context.systems.find(&search(subject, jobs, since), &[]).await?;
+    let runs = Vec::from_iter(found.ours.into_iter().filter(|run| is_within(subject, run)));
+    match errors.pop() {
+        Some(error) if runs.is_empty() => return Err(error),
+        Some(error) => _ = context.net.tolerate::<()>("look for runs", Err(error)),
+        None => {}
+    }
+    Ok(runs)
+}
+
+/// Tries each that is still going, and gives the first error.
+pub(super) async fn cancel<'a>(context: &Context, runs: impl IntoIterator<Item = &'a Sighting>) -> Result<()> {
+    let cancelled = runs.into_iter().filter(|run| run.is_going()).map(async |run| {
+        context.systems.of(&run.job)?.cancel(run).await?;
+        context.net.log.info(&format!("Cancelled {}", run.link.url));
+        Ok(())
+    });
+    together(5 * WIDTH, cancelled).await.into_iter().collect()
+}
+
+/// Takes the runs that have ended out of the sweep's sight.
+pub(super) async fn release<'a>(context: &Context, runs: impl IntoIterator<Item = &'a Sighting>) {
+    let done = runs.into_iter().filter(|run| run.is_open && run.state.has_ended());
+    let released = together(WIDTH, done.map(async |run| context.systems.of(&run.job)?.release(run).await));
+    // What is left, the next sweep releases.
+    context.net.within(context.net.tempo.patience(), released).await;
+}
+
+/// Keeps the gate's record, which a later gate for the same head still reads.
+pub(super) async fn end_gate(context: &Context, gate: &Past, conclusion: Conclusion, title: &str) -> Result<()> {
+    let mut state = CheckState::new(Progress::Ended(conclusion), title, &format!("{title}."));
+    state.output.text = gate.record.as_ref().map(|record| record.encode());
+    context.github.update_check(gate.id, &state).await.map(drop)
+}
+
+/// Ends the unfinished gates before `newest` with its verdict, or as cancelled if they had another target.
+pub(super) async fn end_earlier(context: &Context, earlier: &[&Past], newest: &crate::gate::Key, verdict: Conclusion) {
+    let ended = earlier.iter().filter(|gate| gate.conclusion.is_none()).map(async |gate| {
+        let conclusion = if gate.mark.key == *newest { verdict } else { Conclusion::Cancelled };
+        end_gate(context, gate, conclusion, "A newer check of this name took over").await
+    });
+    for result in together(WIDTH, ended).await {
+        context.net.tolerate("end an earlier gate", result);
+    }
+}
+
+/// Ends a former head's gate if it is detached. One with a job ends itself.
+pub(super) async fn end_detached(context: &Context, origin: Origin, head: &Sha, why: &str) {
+    let ended = async {
+        let checks = context.github.checks(head, Some(&context.gate_name(origin))).await?;
+        for gate in gates_among(context, head, &checks) {
+            let is_detached = gate.record.as_ref().is_some_and(|record| record.owner.detached);
+            if gate.mark.key.origin == origin && gate.conclusion.is_none() && is_detached {
+                end_superseded(context, &gate, why).await?;
+            }
+        }
+        Ok(())
+    };
+    context.net.tolerate("end a detached gate", ended.await);
+}
+
+pub(super) async fn end_superseded(context: &Context, gate: &Past, why: &str) -> Result<()> {
+    end_gate(context, gate, Conclusion::Cancelled, why).await?;
+    let listed = run_checks::list(context, &gate.mark.key, gate.app).await?;
+    let own = listed.iter().filter(|(key, check)| *key == gate.mark.key && check.conclusion().is_none());
+    run_checks::close(context, own.map(|(_, check)| check.id).collect(), Conclusion::Cancelled, why).await;
+    Ok(())
+}

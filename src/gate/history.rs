@@ -1,0 +1,101 @@
+//! What a gate takes over from the gates before it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::mark::CheckMark;
+use super::record::{Ask, Entry, Record, RulesSource};
+use crate::digest::Digest;
+use crate::report::Conclusion;
+use crate::sha::Sha;
+
+/// A gate as GitHub has it.
+#[derive(Clone, Debug)]
+pub struct Past {
+    pub id: u64,
+    pub app: Option<u64>,
+    pub mark: CheckMark,
+    pub conclusion: Option<Conclusion>,
+    pub record: Option<Record>,
+    pub title: String,
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Floor {
+    /// The target has never changed.
+    #[default]
+    None,
+    /// It has, and no gate saw when.
+    Unknown,
+    At(Sha),
+}
+
+/// The sum of a subject's gates. Each may have been killed at any point, so all of them are read.
+#[derive(Debug, Default)]
+pub struct Memory {
+    pub since: Option<Timestamp>,
+    pub approved: bool,
+    pub requested: BTreeSet<String>,
+    pub given: BTreeSet<String>,
+    pub rules: Option<RulesSource>,
+    pub commits: BTreeSet<Sha>,
+    pub base: Option<Sha>,
+    pub floor: Floor,
+    /// What was asked and not yet acted on.
+    pub ask: Ask,
+    pub entries: BTreeMap<Digest, Entry>,
+    /// The definitions in the last plan, if they are known.
+    pub last_plan: Option<BTreeSet<Digest>>,
+}
+
+impl Memory {
+    /// `earlier` are the gates that `own` competes with, oldest first.
+    pub fn of<'a>(earlier: impl IntoIterator<Item = &'a Past>, own: &Record) -> Self {
+        let (mut memory, aim) = (Self::default(), own.subject.key().aim);
+        for past in earlier {
+            memory.requested.extend(past.record.iter().flat_map(|record| record.requested.clone()));
+            match &past.record {
+                _ if past.mark.key.aim != aim => memory.floor = Floor::Unknown,
+                Some(record) => memory.add(record),
+                None => {}
+            }
+        }
+        memory.requested.extend(own.requested.iter().cloned());
+        memory.add(own);
+        memory
+    }
+
+    fn add(&mut self, record: &Record) {
+        self.since = Some(self.since.map_or(record.since, |since| since.min(record.since)));
+        self.approved |= record.approved;
+        self.commits.extend(record.commits.iter().cloned());
+        self.base = self.base.take().or(record.base.clone());
+        if let Some(floor) = &record.floor {
+            self.floor = Floor::At(floor.clone());
+        }
+        if record.rules.is_some() {
+            self.rules.clone_from(&record.rules);
+            self.given.clear();
+        }
+        self.given.extend(record.given.iter().cloned());
+        // A cancellation withdraws what was asked before it, and binds only its own gate.
+        let is_spent = record.ledger.is_some() || record.ask == Ask::Cancel;
+        self.ask = if is_spent { Ask::Nothing } else { self.ask.max(record.ask) };
+        if record.ask == Ask::Cancel {
+            self.last_plan = None;
+        }
+        if let Some(ledger) = &record.ledger {
+            self.last_plan = (!ledger.is_partial).then(|| ledger.runs.keys().copied().collect());
+            for (definition, entry) in &ledger.runs {
+                let known = self.entries.entry(*definition).or_default();
+                let forgiven = known.forgiven.max(entry.forgiven);
+                if entry.attempt >= known.attempt {
+                    *known = entry.clone();
+                }
+                known.forgiven = forgiven;
+            }
+        }
+    }
+}

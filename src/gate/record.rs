@@ -1,0 +1,232 @@
+//! What a gate remembers. It travels in a hidden comment in the check's text.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::subject::Subject;
+use crate::digest::Digest;
+use crate::sha::Sha;
+
+const OPENING: &str = "<!-- dispatch-azure-ci record 1 ";
+const CLOSING: &str = " -->";
+/// GitHub keeps 65,535 bytes of text, and base64 adds a third.
+const MAX_JSON_BYTES: usize = 48_000;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Record {
+    pub subject: Subject,
+    /// When the first gate for this subject was opened.
+    pub since: Timestamp,
+    pub owner: Owner,
+    pub options: Options,
+    /// `None` continues with the rules of the gate before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rules: Option<RulesSource>,
+    /// The commits that runs may have been queued for, the latest last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commits: Vec<Sha>,
+    /// What the diff starts from, except for a pull request, whose merge commit says so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub base: Option<Sha>,
+    /// The `components` input.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub given: BTreeSet<String>,
+    /// Components that comments asked for, or `all`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requested: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approved: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ask: Ask,
+    /// The target's tip when the pull request was turned to it. An older merge is into the former target.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub floor: Option<Sha>,
+    /// `None` until the runs have been looked for. From then on `ask` is spent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ledger: Option<Ledger>,
+    /// How many sweeps in a row found a service away.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stalls: u32,
+}
+
+/// The job that acts for a gate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Owner {
+    pub workflow_run: u64,
+    pub attempt: u32,
+    /// Tells two jobs of one workflow run apart.
+    pub nonce: Digest,
+    /// By when it will have stopped waiting.
+    pub until: Timestamp,
+    /// It has left the gate to the sweep.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub detached: bool,
+}
+
+/// The inputs that stay with the gate, whichever job continues it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Options {
+    pub per_run_checks: PerRunChecks,
+    pub failure_details: Depth,
+    pub drafts: Drafts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PerRunChecks {
+    Selected,
+    All,
+    None,
+}
+
+/// How much of a failure is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Depth {
+    Full,
+    Names,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Drafts {
+    Run,
+    Skip,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RulesSource {
+    pub path: String,
+    pub source: Source,
+    /// Where they were read, once they have been.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commit: Option<Sha>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    /// The commit being built.
+    Built,
+    Target,
+}
+
+/// What the event behind a gate asks of earlier runs. A later variant outweighs an earlier one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ask {
+    #[default]
+    Nothing,
+    /// The subject is wanted again, as after reopening: try again what was cancelled.
+    Resume,
+    /// Try again whatever did not pass.
+    Retry,
+    Cancel,
+}
+
+/// The planned runs, and what their systems cannot tell about them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Ledger {
+    /// By definition.
+    pub runs: BTreeMap<Digest, Entry>,
+    /// Some entries did not fit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_partial: bool,
+    /// Until then there is nothing to do, unless an awaited run ends.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub idle_until: Option<Timestamp>,
+}
+
+/// The keys are short, so that a thousand entries fit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    /// The latest, or 0.
+    #[serde(rename = "a", skip_serializing_if = "is_default")]
+    pub attempt: u32,
+    #[serde(rename = "f", skip_serializing_if = "is_default")]
+    pub forgiven: u32,
+    #[serde(rename = "i", skip_serializing_if = "is_default")]
+    pub id: Option<u64>,
+    /// A Jenkins build's number, which is not its id.
+    #[serde(rename = "n", skip_serializing_if = "is_default")]
+    pub number: Option<u64>,
+    /// For a reused run, the head that it was started for and the commit that it built.
+    #[serde(rename = "r", skip_serializing_if = "is_default")]
+    pub reused: Option<(Sha, Sha)>,
+    #[serde(rename = "e", skip_serializing_if = "is_default")]
+    pub forced: Option<Forced>,
+    #[serde(rename = "w", skip_serializing_if = "is_default")]
+    pub is_awaited: bool,
+}
+
+/// An ending that the run's system does not show, or may forget.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Forced {
+    Cancelled,
+    TimedOut,
+    Refused(String),
+}
+
+impl Record {
+    pub fn new(subject: Subject, since: Timestamp, owner: Owner, options: Options) -> Self {
+        Self {
+            subject,
+            since,
+            owner,
+            options,
+            rules: None,
+            commits: Vec::new(),
+            base: None,
+            given: BTreeSet::new(),
+            requested: BTreeSet::new(),
+            approved: false,
+            ask: Ask::Nothing,
+            floor: None,
+            ledger: None,
+            stalls: 0,
+        }
+    }
+
+    pub fn encode(&self) -> String {
+        let mut record = self.clone();
+        let mut json = serde_json::to_vec(&record).unwrap_or_default();
+        while json.len() > MAX_JSON_BYTES
+            && let Some(ledger) = record.ledger.as_mut().filter(|ledger| !ledger.runs.is_empty())
+        {
+            ledger.shrink();
+            json = serde_json::to_vec(&record).unwrap_or_default();
+        }
+        format!("{OPENING}{}{CLOSING}", BASE64_STANDARD.encode(json))
+    }
+
+    pub fn decode(text: &str) -> Option<Self> {
+        let (encoded, _) = text.split_once(OPENING)?.1.split_once(CLOSING)?;
+        serde_json::from_slice(&BASE64_STANDARD.decode(encoded).ok()?).ok()
+    }
+}
+
+impl Ledger {
+    /// Keeps the three quarters that marks on runs could least replace.
+    fn shrink(&mut self) {
+        let mut entries = Vec::from_iter(std::mem::take(&mut self.runs));
+        entries.sort_by_key(|(_, entry)| {
+            (entry.forced.is_none(), entry.forgiven == 0, entry.reused.is_none(), entry.id.is_none())
+        });
+        entries.truncate(entries.len() * 3 / 4);
+        *self = Self { runs: entries.into_iter().collect(), is_partial: true, idle_until: None };
+    }
+}

@@ -1,0 +1,203 @@
+//! What is known of one planned run, and which of several real runs stands for it.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::history::Memory;
+use super::mark::Mark;
+use super::record::{Ask, Entry, Forced};
+use super::sighting::Sighting;
+use super::subject::Key;
+use crate::digest::Digest;
+use crate::report::Link;
+use crate::rules::Job;
+use crate::schedule::{Attempt, Ending, State};
+use crate::sha::Sha;
+use crate::text::shorten;
+use crate::time::between;
+
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub key: Key,
+    pub job: Job,
+    pub definition: Digest,
+    pub timeout: Duration,
+    pub run: Option<Sighting>,
+    /// How an attempt counts, whatever its system says.
+    forced: Option<(u32, Forced)>,
+    forgiven: u32,
+    pub unsettled: Option<Unsettled>,
+    /// Starts of the next attempt that came to nothing, or whose run may yet turn up.
+    pub doubts: u32,
+}
+
+/// A start whose run has not been seen.
+#[derive(Clone, Debug)]
+pub struct Unsettled {
+    pub attempt: u32,
+    pub since: Timestamp,
+    /// If no search has found it by then, it did not happen.
+    pub until: Timestamp,
+    /// With this the attempt ends then. Without, it is started again.
+    pub refusal: Option<String>,
+}
+
+impl Slot {
+    pub fn new(key: Key, job: Job, definition: Digest, timeout: Duration) -> Self {
+        let (run, forced, unsettled) = (None, None, None);
+        Self { key, job, definition, timeout, run, forced, forgiven: 0, unsettled, doubts: 0 }
+    }
+
+    pub fn mark(&self, attempt: u32) -> Mark {
+        Mark { key: self.key.clone(), definition: self.definition, attempt }
+    }
+
+    /// How many attempts are known to have been made.
+    pub fn attempts(&self) -> u32 {
+        let forced = self.forced.as_ref().map(|(attempt, _)| *attempt);
+        self.run.as_ref().map(|run| run.mark.attempt).max(forced).unwrap_or(0)
+    }
+
+    /// The run of the latest attempt. An attempt that was refused has none.
+    pub fn current(&self) -> Option<&Sighting> {
+        self.run.as_ref().filter(|run| self.unsettled.is_none() && run.mark.attempt == self.attempts())
+    }
+
+    /// The run, if it was started for an earlier push.
+    pub fn reused(&self) -> Option<&Sighting> {
+        self.current().filter(|run| run.mark.key != self.key)
+    }
+
+    pub fn awaited(&self) -> Option<&Sighting> {
+        self.current().filter(|run| !run.state.has_ended() && self.forced().is_none())
+    }
+
+    fn forced(&self) -> Option<&Forced> {
+        self.forced.as_ref().filter(|(attempt, _)| *attempt == self.attempts()).map(|(_, forced)| forced)
+    }
+
+    pub fn attempt(&self) -> Option<Attempt> {
+        let attempt = |number, queued, state| Some(Attempt { number, forgiven: self.forgiven, queued, state });
+        if let Some(unsettled) = &self.unsettled {
+            return attempt(unsettled.attempt, unsettled.since, State::Queued);
+        }
+        let ending = match (self.forced(), self.current()) {
+            (Some(Forced::Cancelled), _) => Ending::Cancelled,
+            (Some(Forced::TimedOut), _) => Ending::TimedOut,
+            (Some(Forced::Refused(reason)), _) => Ending::Refused(reason.clone()),
+            // A job that cancelled it for its timeout may have died before it could say so.
+            (None, Some(run)) if run.is_cancelled() && self.outlasted(run) => Ending::TimedOut,
+            (None, Some(run)) => return attempt(run.mark.attempt, run.queued, run.state.clone()),
+            (None, None) => return None,
+        };
+        attempt(self.attempts(), Timestamp::MIN, State::Ended(ending))
+    }
+
+    fn outlasted(&self, run: &Sighting) -> bool {
+        run.finished.is_some_and(|finished| between(run.queued, finished) >= self.timeout)
+    }
+
+    /// The run to retry in place, if that can count as the next attempt.
+    pub fn retriable(&self) -> Option<&Sighting> {
+        let has_failed = |run: &&Sighting| matches!(run.state, State::Ended(Ending::Failed(_) | Ending::Cancelled));
+        self.current().filter(has_failed).filter(|run| self.reused().is_none() && !self.outlasted(run) && !run.resists_retry)
+    }
+
+    /// Takes the run if it is the one that stands: the latest attempt, and of twins the older.
+    pub fn see(&mut self, seen: &Sighting) {
+        let rank = |run: &Sighting| (run.mark.attempt, !run.is_cancelled(), run.mark.key == self.key, Reverse(run.id));
+        let is_mine = seen.job == self.job && seen.mark.definition == self.definition;
+        let stands = match &self.run {
+            Some(run) if run.is_same_run(seen) => true,
+            other => seen.mark.key == self.key && other.as_ref().is_none_or(|run| rank(seen) > rank(run)),
+        };
+        if !is_mine || !stands {
+            return;
+        }
+        if seen.mark.attempt > self.run.as_ref().map_or(0, |run| run.mark.attempt) {
+            self.forced.take_if(|(attempt, forced)| *attempt <= seen.mark.attempt && matches!(forced, Forced::Refused(_)));
+        }
+        self.unsettled.take_if(|unsettled| unsettled.attempt <= seen.mark.attempt);
+        self.run = Some(seen.clone());
+    }
+
+    /// Ends the latest attempt, or the one that is unsettled.
+    pub fn force(&mut self, forced: Forced) {
+        let attempt = self.unsettled.take().map_or(self.attempts(), |unsettled| unsettled.attempt);
+        self.forced = Some((attempt, forced));
+    }
+
+    pub fn refuse(&mut self, reason: &str) {
+        self.unsettled = None;
+        self.doubts = 0;
+        self.forced = Some((self.attempts().saturating_add(1), Forced::Refused(reason.to_owned())));
+    }
+
+    /// For after a search that began at `searched` and did not find the run.
+    pub fn settle(&mut self, searched: Timestamp) {
+        let expired = self.unsettled.take_if(|unsettled| unsettled.until <= searched);
+        if let Some(reason) = expired.and_then(|unsettled| unsettled.refusal) {
+            self.refuse(&reason);
+        }
+    }
+
+    /// Takes over what earlier gates knew. The run that they name has then to be observed.
+    pub fn recall(&mut self, entry: &Entry, commit: &Sha, now: Timestamp) {
+        self.forgiven = self.forgiven.max(entry.forgiven);
+        if entry.attempt < self.attempts() {
+            return;
+        }
+        self.forced = entry.forced.clone().map(|forced| (entry.attempt, forced));
+        if let Some(id) = entry.id.filter(|_| self.run.is_none()) {
+            let (mut mark, mut commit) = (self.mark(entry.attempt), commit.clone());
+            if let Some(reused) = &entry.reused {
+                (mark.key.head, commit) = reused.clone();
+            }
+            let link = Link { id: entry.number, url: String::new() };
+            self.run = Some(Sighting::new(self.job.clone(), id, mark, commit, now, link));
+        }
+    }
+
+    /// Allows another attempt if someone asked for one. Tells whether it did.
+    pub fn forgive(&mut self, memory: &Memory) -> bool {
+        let has_passed = self.current().is_some_and(|run| run.state.has_passed());
+        let is_revived = self.current().is_some_and(|run| {
+            !run.is_cancelled() && !run.is_going() && run.state != State::Ended(Ending::Deleted)
+        });
+        // Someone tried it again by hand, or it ended before the cancellation reached it.
+        if has_passed && memory.ask == Ask::Retry || is_revived && self.forced() == Some(&Forced::Cancelled) {
+            self.forced = None;
+        }
+        let was_dropped = memory.last_plan.as_ref().is_some_and(|plan| !plan.contains(&self.definition));
+        let is_wanted = match self.attempt().map(|attempt| attempt.state) {
+            Some(State::Cancelling | State::Ended(Ending::Cancelled)) => memory.ask >= Ask::Resume || was_dropped,
+            Some(State::Ended(ending)) => !ending.is_pass() && memory.ask >= Ask::Retry,
+            _ => false,
+        };
+        if is_wanted {
+            self.forgiven = self.attempts();
+        }
+        is_wanted
+    }
+
+    pub fn entry(&self) -> Entry {
+        let run = self.run.as_ref().filter(|run| run.mark.attempt == self.attempts());
+        let forced = match self.forced() {
+            Some(Forced::Refused(reason)) => Some(Forced::Refused(shorten(reason, 500).into_owned())),
+            // Jenkins forgets what was cancelled in its queue, and a deleted run may be retried or tolerated.
+            None if self.attempt().is_some_and(|it| it.state == State::Ended(Ending::Cancelled)) => Some(Forced::Cancelled),
+            other => other.cloned(),
+        };
+        Entry {
+            attempt: self.attempts(),
+            forgiven: self.forgiven,
+            id: run.map(|run| run.id),
+            number: run.filter(|run| matches!(run.job, Job::Jenkins(_))).and_then(|run| run.link.id),
+            reused: run.filter(|run| run.mark.key != self.key).map(|run| (run.mark.key.head.clone(), run.commit.clone())),
+            forced,
+            is_awaited: self.awaited().is_some(),
+        }
+    }
+}

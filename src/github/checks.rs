@@ -1,0 +1,190 @@
+//! Check runs.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::GitHub;
+use crate::error::{Error, Result};
+use crate::net::Call;
+use crate::report::{Annotation, Conclusion};
+use crate::sha::Sha;
+use crate::text::{printable, shorten};
+
+/// GitHub keeps 1,000 checks of one name.
+const MOST_PAGES: u64 = 30;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Check {
+    pub id: u64,
+    pub name: String,
+    pub external_id: Option<String>,
+    status: String,
+    conclusion: Option<String>,
+    app: Option<App>,
+    #[serde(default)]
+    pub output: Output,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct App {
+    id: u64,
+    slug: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Output {
+    pub title: Option<String>,
+    pub summary: Option<String>,
+    pub text: Option<String>,
+}
+
+impl Check {
+    pub fn app(&self) -> Option<u64> {
+        self.app.as_ref().map(|app| app.id)
+    }
+
+    /// Whether it was made with a job's own token.
+    pub fn is_by_actions(&self) -> bool {
+        self.app.as_ref().is_some_and(|app| app.slug.as_deref() == Some("github-actions"))
+    }
+
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        let name = self.conclusion.as_deref().unwrap_or_default();
+        (self.status == "completed").then(|| Conclusion::named(name))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Progress {
+    Queued,
+    InProgress,
+    Ended(Conclusion),
+}
+
+/// What a check is to show.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheckState {
+    pub progress: Progress,
+    /// Without a title, the check keeps the text that it has.
+    pub output: Output,
+    pub url: Option<String>,
+    pub annotations: Vec<Annotation>,
+}
+
+impl CheckState {
+    pub fn new(progress: Progress, title: &str, summary: &str) -> Self {
+        let title = Some(shorten(&printable(title), 250).into_owned());
+        let output = Output { title, summary: Some(summary.to_owned()), text: None };
+        Self { progress, output, url: None, annotations: Vec::new() }
+    }
+
+    /// Keys without a value are left out, because GitHub refuses nulls.
+    fn body(&self) -> Value {
+        let mut body = match self.progress {
+            Progress::Queued => json!({ "status": "queued" }),
+            Progress::InProgress => json!({ "status": "in_progress" }),
+            Progress::Ended(conclusion) => json!({ "status": "completed", "conclusion": conclusion }),
+        };
+        if let Some(url) = &self.url {
+            body["details_url"] = json!(url);
+        }
+        if let (Some(title), Some(summary)) = (&self.output.title, &self.output.summary) {
+            body["output"] = json!({ "title": title, "summary": summary });
+            if let Some(text) = &self.output.text {
+                body["output"]["text"] = json!(text);
+            }
+            if !self.annotations.is_empty() {
+                body["output"]["annotations"] = json!(self.annotations);
+            }
+        }
+        body
+    }
+
+    /// Itself, and then less and less of it, for when GitHub refuses the text.
+    fn plainer_versions(&self) -> [Self; 4] {
+        let without_notes = Self { annotations: Vec::new(), url: None, ..self.clone() };
+        let mut without_report = without_notes.clone();
+        without_report.output.title = Some("See the job's summary".to_owned());
+        without_report.output.summary = Some("GitHub refused this check's report.".to_owned());
+        let bare = Self { output: Output::default(), ..without_notes.clone() };
+        [self.clone(), without_notes, without_report, bare]
+    }
+}
+
+impl GitHub {
+    /// All of one name, or else the latest of every name; oldest first.
+    pub async fn checks(&self, commit: &Sha, name: Option<&str>) -> Result<Vec<Check>> {
+        #[derive(Deserialize)]
+        struct Page {
+            check_runs: Vec<Check>,
+        }
+        let mut call = Call::get(self.at(&format!("commits/{commit}/check-runs")));
+        if let Some(name) = name {
+            call = call.query("check_name", name).query("filter", "all");
+        }
+        let mut checks = Vec::new();
+        for number in 1..=MOST_PAGES {
+            let (page, has_more) = self.page::<Page>(&call, number).await?;
+            checks.extend(page.check_runs);
+            if !has_more {
+                break;
+            }
+        }
+        checks.sort_by_key(|check| check.id);
+        checks.dedup_by_key(|check| check.id);
+        Ok(checks)
+    }
+
+    /// After a lost reply, looks for the check by `external_id` before posting it again.
+    pub async fn create_check(
+        &self,
+        commit: &Sha,
+        name: &str,
+        external_id: &str,
+        state: &CheckState,
+    ) -> Result<Check> {
+        let give_up = crate::time::later(self.net().now(), self.net().tempo.patience());
+        let identity = json!({ "name": name, "head_sha": commit, "external_id": external_id });
+        let call = Call::post(self.at("check-runs")).creating();
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let error = match self.write_check(&call, &identity, state).await {
+                Err(error @ Error::Unavailable(_)) => error,
+                other => return other,
+            };
+            self.net().pause(self.service.backoff(tries)).await?;
+            let mut made = self.checks(commit, Some(name)).await?.into_iter();
+            if let Some(check) = made.rfind(|check| check.external_id.as_deref() == Some(external_id)) {
+                return Ok(check);
+            }
+            if self.net().now() >= give_up {
+                return Err(error);
+            }
+        }
+    }
+
+    pub async fn update_check(&self, id: u64, state: &CheckState) -> Result<Check> {
+        self.write_check(&Call::patch(self.at(&format!("check-runs/{id}"))), &json!({}), state).await
+    }
+
+    async fn write_check(&self, call: &Call, identity: &Value, state: &CheckState) -> Result<Check> {
+        let mut versions = state.plainer_versions().to_vec();
+        versions.dedup();
+        let mut versions = versions.iter();
+        let mut version = versions.next().unwrap_or(state);
+        loop {
+            let mut body = self.redacted(version.body());
+            for (name, value) in identity.as_object().into_iter().flatten() {
+                body[name] = value.clone();
+            }
+            match (self.get(call.clone().json(&body)).await, versions.next()) {
+                (Err(error), Some(plainer)) if matches!(error.status(), Some(400 | 413 | 422)) => {
+                    self.net().log.warning(&format!("A check's text was refused: {error}"));
+                    version = plainer;
+                }
+                (result, _) => return result,
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Azure Pipelines. A run is marked with tags, after it is queued.
+
+mod auth;
+mod build;
+mod client;
+mod pipelines;
+mod queue;
+mod timeline;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use async_trait::async_trait;
+pub use auth::{Credential, Federation};
+use build::Build;
+use client::Client;
+pub use client::project_url;
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use super::{Found, Order, Search, Start, System, Unmarked};
+use crate::error::{Error, Result, optional};
+use crate::gate::{Depth, Retry, Scope, Sighting};
+use crate::net::{Base, Call, Net, together};
+use crate::report::Details;
+use crate::rules::{Job, Pipeline};
+
+/// Longer lists of ids have been answered with "not found".
+const IDS_A_CALL: usize = 100;
+
+pub struct Azure {
+    client: Client,
+    scope: Scope,
+    definitions: OnceCell<Vec<pipelines::Definition>>,
+    caller: OnceCell<Option<String>>,
+    /// By build, the tags that we have put on it or still owe it.
+    written: RefCell<BTreeMap<u64, Vec<String>>>,
+    owed: RefCell<BTreeSet<u64>>,
+    /// Unmarked builds that were read in full.
+    examined: RefCell<BTreeMap<u64, Build>>,
+    paused: RefCell<BTreeSet<u64>>,
+}
+
+impl Azure {
+    pub fn new(net: Rc<Net>, project: Base, credential: Credential, scope: Scope) -> Self {
+        Self {
+            client: Client::new(net, project, credential),
+            scope,
+            definitions: OnceCell::new(),
+            caller: OnceCell::new(),
+            written: RefCell::default(),
+            owed: RefCell::default(),
+            examined: RefCell::default(),
+            paused: RefCell::default(),
+        }
+    }
+
+    fn builds(&self) -> Call {
+        Call::get(self.client.at("build/builds")).query("queryOrder", "queueTimeDescending")
+    }
+
+    async fn build(&self, id: u64) -> Result<Option<Build>> {
+        optional(self.client.get(Call::get(self.client.at(&format!("build/builds/{id}")))).await)
+    }
+
+    fn note_pause(&self, build: &Build) {
+        match build.is_paused() {
+            true => self.paused.borrow_mut().insert(build.id),
+            false => self.paused.borrow_mut().remove(&build.id),
+        };
+    }
+}
+
+#[async_trait(?Send)]
+impl System for Azure {
+    fn runs(&self, job: &Job) -> bool {
+        matches!(job, Job::Pipeline(_))
+    }
+
+    async fn resolve(&self, job: &Job) -> Result<Job> {
+        match job {
+            Job::Pipeline(pipeline) => Ok(Job::Pipeline(Pipeline::Id(self.id_of(pipeline).await?))),
+            other => Ok(other.clone()),
+        }
+    }
+
+    async fn start(&self, order: &Order<'_>) -> Result<Start> {
+        self.queue(order).await
+    }
+
+    async fn find(&self, search: &Search<'_>) -> Result<Found> {
+        self.pay_owed_tags().await;
+        let call = self.builds().query("$top", 500);
+        // A pull request's ref is its own, and any of its runs may matter. A branch has years of them.
+        let since = search.subject.filter(|it| it.origin.pull_request().is_none()).map(|_| search.since);
+        let call = match (search.subject, since) {
+            (None, _) => call.query("tagFilters", self.scope.open_tag()),
+            (Some(subject), None) => call.query("branchName", &subject.git_ref),
+            (Some(subject), Some(since)) => call.query("branchName", &subject.git_ref).query("minTime", since),
+        };
+        let is_old = |build: &Build| self.client.time(build.queue_time.as_deref()).is_some_and(|time| Some(time) < since);
+        let builds = self.client.list(call, is_old).await.map_err(|error| match error {
+            Error::Refused { message, .. } => Error::Input(format!(
+                "the builds of `azure-devops-project-url` cannot be listed ({message}); check the address, and that the credential may view builds"
+            )),
+            other => other,
+        })?;
+        let on_ref = |build: &&Build| search.subject.is_none_or(|it| build.source_branch.as_ref() == Some(&it.git_ref));
+        let builds = builds.iter().filter(on_ref).inspect(|build| self.note_pause(build));
+        Ok(Found {
+            ours: builds.clone().filter_map(|build| self.recognise(build)).collect(),
+            unmarked: builds.filter_map(|build| self.unmarked(build)).collect(),
+        })
+    }
+
+    async fn claim(&self, run: &Unmarked, order: &Order<'_>) -> Result<Option<Sighting>> {
+        self.claim_twin(run.id, order).await
+    }
+
+    async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
+        self.pay_owed_tags().await;
+        let lists = runs.chunks(IDS_A_CALL).map(|runs| {
+            let ids = Vec::from_iter(runs.iter().map(|run| run.id.to_string())).join(",");
+            self.client.list::<Build>(self.builds().query("buildIds", ids), |_| false)
+        });
+        let mut builds = BTreeMap::new();
+        for list in together(4, lists).await {
+            builds.extend(optional(list)?.into_iter().flatten().map(|build| (build.id, build)));
+        }
+        let mut fresh = Vec::new();
+        for &run in runs {
+            let build = match builds.remove(&run.id) {
+                None => self.build(run.id).await?,
+                listed => listed,
+            };
+            build.iter().for_each(|build| self.note_pause(build));
+            fresh.push(build.map_or_else(|| run.deleted(), |build| self.refreshed(run, &build)));
+        }
+        Ok(fresh)
+    }
+
+    /// The tag comes first, so that a job killed in between leaves no attempt uncounted.
+    async fn retry(&self, run: &Sighting) -> Result<Option<Sighting>> {
+        let Some(build) = self.build(run.id).await? else { return Ok(None) };
+        let now = self.refreshed(run, &build);
+        if now.mark.attempt > run.mark.attempt || now.state != run.state {
+            return Ok(Some(now));
+        }
+        if now.resists_retry || now.started.is_none() {
+            return Ok(None);
+        }
+        let net = self.client.net();
+        let retry = Retry { attempt: run.mark.attempt.saturating_add(1), asked: net.now(), replaces: build.ending() };
+        let tags = vec![retry.tag(self.scope), self.scope.open_tag()];
+        match self.tag(run.id, &tags).await {
+            Err(Error::Refused { .. }) => return Ok(None),
+            other => other?,
+        }
+        self.written.borrow_mut().entry(run.id).or_default().extend(tags);
+        let call = Call::patch(self.client.at(&format!("build/builds/{}", run.id))).query("retry", true);
+        // Whatever the answer, the run itself will show whether the retry began.
+        match self.client.send(call.header("content-type", "application/json").creating()).await {
+            Err(error @ Error::Credential(_)) => return Err(error),
+            other => net.tolerate("retry a run in place", other),
+        };
+        Ok(Some(self.refreshed(run, &build)))
+    }
+
+    async fn cancel(&self, run: &Sighting) -> Result<()> {
+        let call = Call::patch(self.client.at(&format!("build/builds/{}", run.id)));
+        optional(self.client.send(call.json(&json!({ "status": "cancelling" }))).await).map(drop)
+    }
+
+    async fn release(&self, run: &Sighting) -> Result<()> {
+        let open = self.scope.open_tag();
+        self.written.borrow_mut().entry(run.id).or_default().retain(|tag| *tag != open);
+        let call = Call::patch(self.client.at(&format!("build/builds/{}/tags", run.id)));
+        optional(self.client.send(call.json(&json!({ "tagsToRemove": [open] })).brief()).await).map(drop)
+    }
+
+    async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details> {
+        self.details(run, depth).await
+    }
+
+    async fn activity(&self, run: &Sighting) -> Result<Option<String>> {
+        if run.started.is_none() && self.paused.borrow().contains(&run.id) {
+            return Ok(Some("queued, and its pipeline is paused".to_owned()));
+        }
+        Ok(self.timeline(run.id).await?.activity())
+    }
+}

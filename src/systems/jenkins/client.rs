@@ -1,0 +1,143 @@
+//! Calls to Jenkins. Only numbers are taken from its replies, since the URLs in them can name another host.
+
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::{Error, Result, optional};
+use crate::gate::{Mark, Scope};
+use crate::net::{Base, Call, Net, Reply, Service, basic};
+use crate::schedule::{Ending, State};
+use crate::sha::Sha;
+use crate::time::SECOND;
+
+const NAME: &str = "Jenkins";
+pub const BUILD_FIELDS: &str = "number,queueId,building,result,timestamp,duration,actions[parameters[name,value]]";
+pub const ITEM_FIELDS: &str = "id,cancelled,inQueueSince,task[url],executable[number],actions[parameters[name,value]]";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Build {
+    pub number: u64,
+    pub queue_id: Option<i64>,
+    building: Option<bool>,
+    result: Option<String>,
+    timestamp: Option<i64>,
+    duration: Option<i64>,
+    #[serde(default)]
+    pub actions: Actions,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Item {
+    pub id: u64,
+    pub cancelled: Option<bool>,
+    pub in_queue_since: Option<i64>,
+    #[serde(default)]
+    task: Value,
+    #[serde(default)]
+    executable: Value,
+    #[serde(default)]
+    pub actions: Actions,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Actions(Vec<Value>);
+
+impl Actions {
+    pub fn dispatch_id(&self, scope: Scope) -> Option<(Mark, Sha)> {
+        let parameters = self.0.iter().filter_map(|action| action["parameters"].as_array()).flatten();
+        parameters.filter_map(|parameter| parameter["value"].as_str()).find_map(|value| Mark::find_in(scope, value))
+    }
+}
+
+impl Build {
+    /// A result is set while the build goes on, and can still get worse.
+    pub fn state(&self) -> State {
+        match (self.building, self.result.as_deref()) {
+            (Some(false), Some("SUCCESS")) => State::Ended(Ending::Passed),
+            (Some(false), Some("ABORTED")) => State::Ended(Ending::Cancelled),
+            (Some(false), Some("FAILURE")) => State::Ended(Ending::Failed(None)),
+            (Some(false), Some(other)) => State::Ended(Ending::Failed(Some(other.to_owned()))),
+            _ => State::Running,
+        }
+    }
+
+    pub fn started(&self) -> Option<Timestamp> {
+        Timestamp::from_millisecond(self.timestamp?).ok()
+    }
+
+    pub fn finished(&self) -> Option<Timestamp> {
+        let end = self.timestamp?.checked_add(self.duration?).filter(|_| self.state().has_ended())?;
+        Timestamp::from_millisecond(end).ok()
+    }
+}
+
+impl Item {
+    pub fn build_number(&self) -> Option<u64> {
+        self.executable["number"].as_u64()
+    }
+
+    pub fn is_for(&self, job: &str) -> bool {
+        let url = percent_encoding::percent_decode_str(self.task["url"].as_str().unwrap_or_default()).decode_utf8_lossy();
+        let above = url.trim_end_matches('/').strip_suffix(&job_path(job));
+        above.is_some_and(|above| !above.contains("/job/"))
+    }
+}
+
+fn job_path(job: &str) -> String {
+    format!("job/{}", job.replace('/', "/job/"))
+}
+
+pub struct Client {
+    service: Service,
+    pub root: Base,
+    authorization: SecretString,
+}
+
+impl Client {
+    pub fn new(net: Rc<Net>, root: Base, user: &str, token: &str) -> Self {
+        let authorization = basic(&net, user, token);
+        Self { service: Service::new(NAME, net, 60 * SECOND), root, authorization }
+    }
+
+    pub fn net(&self) -> &Net {
+        &self.service.net
+    }
+
+    pub fn job(&self, job: &str) -> Base {
+        self.root.under(&job_path(job))
+    }
+
+    /// `None` if there is no such thing, or none that we may see.
+    pub async fn get<T: DeserializeOwned>(&self, thing: &Base, fields: &str) -> Result<Option<T>> {
+        let call = Call::get(thing.at("api/json")).query("tree", fields);
+        let Some(reply) = optional(self.send(call).await)? else { return Ok(None) };
+        if !reply.is_success() {
+            return Err(Error::Input("Jenkins redirects `jenkins-url`; give the address that it leads to".into()));
+        }
+        reply.json(NAME).map(Some)
+    }
+
+    /// A redirect is a reply like any other, and is never followed.
+    pub async fn send(&self, call: Call) -> Result<Reply> {
+        let signed = call.clone().header("authorization", self.authorization.expose_secret());
+        let reply = self.service.send(&signed).await?;
+        let message = format!("Jenkins answered {} with {}", call.describe(), reply.status);
+        match reply.status {
+            200..=399 => Ok(reply),
+            401 | 403 if reply.status == 401 || call.method == http::Method::GET => Err(Error::Credential(format!(
+                "{message}; `jenkins-token` must be an API token of `jenkins-user`, who may read the job"
+            ))),
+            403 => Err(reply.error(format!(
+                "{message}; `jenkins-token` must be an API token, and `jenkins-user` may need to be allowed to build and cancel"
+            ))),
+            _ => Err(reply.error(message)),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The CI systems, behind one seam. Nothing above it knows which system a run is on.
+
+pub mod azure;
+mod jenkins;
+mod log_tail;
+mod workflow;
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use futures_util::future::try_join_all;
+pub use jenkins::Jenkins;
+use jiff::Timestamp;
+pub use workflow::Workflows;
+
+use crate::error::{Error, Result};
+use crate::gate::{Depth, Mark, Sighting, Subject};
+use crate::report::Details;
+use crate::rules::Job;
+use crate::sha::Sha;
+
+/// A run to start, with its placeholders filled.
+pub struct Order<'a> {
+    pub job: &'a Job,
+    pub subject: &'a Subject,
+    pub commit: &'a Sha,
+    pub mark: Mark,
+    pub parameters: BTreeMap<String, String>,
+    pub variables: BTreeMap<String, String>,
+}
+
+pub enum Start {
+    Queued(Box<Sighting>),
+    /// It will show in a search.
+    Accepted,
+    Refused(String),
+    /// Refused because the commit is not on the ref, as when a merge commit has been remade.
+    Stale(String),
+}
+
+pub struct Search<'a> {
+    /// `None` asks for whatever a sweep may have to look at.
+    pub subject: Option<&'a Subject>,
+    /// Where to look, for systems that cannot list across jobs.
+    pub jobs: &'a [Job],
+    /// Older runs may be left out.
+    pub since: Timestamp,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub ours: Vec<Sighting>,
+    pub unmarked: Vec<Unmarked>,
+}
+
+/// A run that may be ours, from between its queueing and its marking.
+#[derive(Clone)]
+pub struct Unmarked {
+    pub job: Job,
+    pub id: u64,
+    pub commit: Sha,
+    pub queued: Timestamp,
+}
+
+#[async_trait(?Send)]
+pub trait System {
+    fn runs(&self, job: &Job) -> bool;
+
+    /// The job as sightings name it.
+    async fn resolve(&self, job: &Job) -> Result<Job> {
+        Ok(job.clone())
+    }
+
+    /// After `Error::Unavailable` or `Error::Interrupted`, the run may exist.
+    async fn start(&self, order: &Order<'_>) -> Result<Start>;
+
+    async fn find(&self, search: &Search<'_>) -> Result<Found>;
+
+    /// Marks the run, if it cannot be told from what `order` would start.
+    async fn claim(&self, _run: &Unmarked, _order: &Order<'_>) -> Result<Option<Sighting>> {
+        Ok(None)
+    }
+
+    /// Each of `runs` as it is now.
+    async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>>;
+
+    /// The next attempt under the same id. `None` if it takes a new run.
+    async fn retry(&self, _run: &Sighting) -> Result<Option<Sighting>> {
+        Ok(None)
+    }
+
+    async fn cancel(&self, run: &Sighting) -> Result<()>;
+
+    /// Takes the run out of the sweep's sight.
+    async fn release(&self, _run: &Sighting) -> Result<()> {
+        Ok(())
+    }
+
+    /// What went wrong in a run that has ended, and what it skipped. Our secrets are removed.
+    async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details>;
+
+    /// What an unfinished run is doing, if its state does not say it all.
+    async fn activity(&self, _run: &Sighting) -> Result<Option<String>> {
+        Ok(None)
+    }
+}
+
+/// Those that the inputs give access to.
+pub struct Systems(pub Vec<Box<dyn System>>);
+
+impl Systems {
+    pub fn of(&self, job: &Job) -> Result<&dyn System> {
+        self.0.iter().map(Box::as_ref).find(|system| system.runs(job)).ok_or_else(|| {
+            let inputs = match job {
+                Job::Jenkins(_) => "`jenkins-url`, `jenkins-user` and `jenkins-token`",
+                _ => "`azure-devops-project-url`, and `azure-devops-token` or `azure-client-id`",
+            };
+            Error::Input(format!("{job} is planned, so the action needs the inputs {inputs}"))
+        })
+    }
+
+    /// An error counts only in a system that runs one of `needed`. Any other is tidied if it can be.
+    pub async fn find(&self, search: &Search<'_>, needed: &[Job]) -> Result<(Found, Vec<Error>)> {
+        let asked = self.0.iter().map(async |system| match system.find(search).await {
+            Err(error) if needed.iter().any(|job| system.runs(job)) => Err(error),
+            Err(Error::Interrupted) => Err(Error::Interrupted),
+            other => Ok(other),
+        });
+        let (mut all, mut errors) = (Found::default(), Vec::new());
+        for result in try_join_all(asked).await? {
+            let found = result.unwrap_or_else(|error| {
+                errors.push(error);
+                Found::default()
+            });
+            all.ours.extend(found.ours);
+            all.unmarked.extend(found.unmarked);
+        }
+        Ok((all, errors))
+    }
+
+    pub async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
+        let asked = self.0.iter().map(async |system| {
+            let own = Vec::from_iter(runs.iter().copied().filter(|run| system.runs(&run.job)));
+            if own.is_empty() { Ok(Vec::new()) } else { system.observe(&own).await }
+        });
+        Ok(try_join_all(asked).await?.concat())
+    }
+}
+
+/// A refusal ends one run. Any other error is the whole job's.
+fn refusal(error: Error) -> Result<Start> {
+    match error {
+        Error::Refused { message, .. } => Ok(Start::Refused(message)),
+        other => Err(other),
+    }
+}

@@ -1,0 +1,130 @@
+//! GitHub workflows. A run is known by the dispatch id in its `run-name`.
+
+use std::rc::Rc;
+
+use async_trait::async_trait;
+
+use super::log_tail::{self, plain};
+use super::{Found, Order, Search, Start, System, refusal};
+use crate::error::Result;
+use crate::gate::{Depth, Mark, Scope, Sighting};
+use crate::github::{GitHub, WorkflowRun};
+use crate::net::{Base, Net, together};
+use crate::report::{Details, Link, Place, Problem};
+use crate::rules::Job;
+use crate::schedule::{Ending, State};
+use crate::sha::Sha;
+use crate::time::later;
+
+pub struct Workflows {
+    pub net: Rc<Net>,
+    pub github: Rc<GitHub>,
+    /// The repository's page.
+    pub home: Base,
+    pub scope: Scope,
+}
+
+impl Workflows {
+    fn link(&self, id: u64) -> Link {
+        Link { id: Some(id), url: self.home.at(&format!("actions/runs/{id}")).into() }
+    }
+
+    fn sighting(&self, job: &Job, mark: Mark, commit: Sha, run: &WorkflowRun) -> Sighting {
+        let state = match (run.status.as_deref(), run.conclusion.as_deref()) {
+            (Some("completed"), conclusion) => State::Ended(match conclusion {
+                Some("success") => Ending::Passed,
+                Some("cancelled") => Ending::Cancelled,
+                Some("failure") => Ending::Failed(None),
+                other => Ending::Failed(Some(other.unwrap_or("no conclusion").to_owned())),
+            }),
+            (Some("in_progress"), _) => State::Running,
+            _ => State::Queued,
+        };
+        // Someone's re-run keeps the id, and has its own time to run in.
+        let rerun = run.run_started_at.filter(|_| run.run_attempt > Some(1));
+        Sighting {
+            started: run.run_started_at.filter(|_| state != State::Queued),
+            finished: run.updated_at.filter(|_| state.has_ended()),
+            state,
+            ..Sighting::new(job.clone(), run.id, mark, commit, rerun.unwrap_or(run.created_at), self.link(run.id))
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl System for Workflows {
+    fn runs(&self, job: &Job) -> bool {
+        matches!(job, Job::Workflow(_))
+    }
+
+    async fn start(&self, order: &Order<'_>) -> Result<Start> {
+        let file = order.job.name();
+        Ok(match self.github.dispatch_workflow(&file, &order.subject.target, &order.parameters).await {
+            Err(error) => return refusal(error),
+            Ok(None) => Start::Accepted,
+            Ok(Some(id)) => {
+                let (job, mark, commit) = (order.job.clone(), order.mark.clone(), order.commit.clone());
+                Start::Queued(Box::new(Sighting::new(job, id, mark, commit, self.net.now(), self.link(id))))
+            }
+        })
+    }
+
+    async fn find(&self, search: &Search<'_>) -> Result<Found> {
+        let lists = search.jobs.iter().filter(|job| self.runs(job)).map(async |job| {
+            let runs = self.github.dispatched_runs(&job.name(), search.since).await?;
+            let ours = runs.iter().filter_map(|run| {
+                let (mark, commit) = Mark::find_in(self.scope, run.display_title.as_ref()?)?;
+                Some(self.sighting(job, mark, commit, run))
+            });
+            Ok(Vec::from_iter(ours))
+        });
+        let ours: Result<Vec<_>> = together(4, lists).await.into_iter().collect();
+        Ok(Found { ours: ours?.concat(), unmarked: Vec::new() })
+    }
+
+    async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
+        let fresh = runs.iter().map(async |&known| {
+            Ok(match self.github.workflow_run(known.id, None).await? {
+                Some(run) => self.sighting(&known.job, known.mark.clone(), known.commit.clone(), &run),
+                // A run can be missing for a moment after its dispatch.
+                None if self.net.now() < later(known.queued, self.net.tempo.settle()) => known.clone(),
+                None => known.deleted(),
+            })
+        });
+        together(4, fresh).await.into_iter().collect()
+    }
+
+    async fn cancel(&self, run: &Sighting) -> Result<()> {
+        self.github.cancel_workflow_run(run.id).await
+    }
+
+    async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details> {
+        let (log, mut details) = (&self.net.log, Details::default());
+        if !run.state.has_passed() && (depth == Depth::None || !matches!(run.state, State::Ended(Ending::Failed(_)))) {
+            return Ok(details);
+        }
+        let has_failed = |conclusion: &Option<String>| matches!(conclusion.as_deref(), Some("failure" | "timed_out"));
+        for job in self.github.workflow_jobs(run.id).await? {
+            if run.state.has_passed() && job.conclusion.as_deref() == Some("skipped") {
+                details.skipped_stages.push(plain(log, &job.name));
+            }
+            // Checks made through the API are listed among the jobs, without steps.
+            if run.state.has_passed() || !has_failed(&job.conclusion) || job.steps.is_empty() || details.problems.len() >= 10 {
+                continue;
+            }
+            let url = format!("{}/job/{}", run.link.url, job.id);
+            let step = job.steps.iter().find(|step| has_failed(&step.conclusion)).map(|step| &step.name);
+            let places = [Some(&job.name), step].into_iter().flatten();
+            let places = places.map(|name| Place { name: plain(log, name), url: Some(url.clone()) });
+            let mut problem = Problem { places: places.collect(), ..Problem::default() };
+            if depth == Depth::Full && details.problems.len() < 3 {
+                let text = self.github.job_log_end(job.id, log_tail::BYTES).await.unwrap_or_default();
+                // The runner's own tidying follows the last error.
+                let end = text.rfind("##[error]").and_then(|at| Some(at + text[at..].find('\n')?));
+                problem.log_tail = log_tail::tidy(log, &text[..end.unwrap_or(text.len())], text.len() >= log_tail::BYTES);
+            }
+            details.problems.push(problem);
+        }
+        Ok(details)
+    }
+}
