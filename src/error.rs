@@ -5,6 +5,14 @@ use crate::rules::RulesError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// A process's exit status.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Passed = 0,
+    DidNotPass = 1,
+    Unable = 2,
+}
+
 /// Every message names its cause and, where there is one, the fix.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

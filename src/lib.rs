@@ -1,7 +1,6 @@
 //! Runs the pipelines that a change calls for, behind one GitHub check.
 //!
 //! This crate is a program. Its only stable Rust item is [`main`].
-#![allow(dead_code, unused_imports)]
 
 // The core: no I/O, no clock, no environment.
 mod audit;

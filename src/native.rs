@@ -50,7 +50,8 @@ impl Native {
     fn new(reader: Reader, github_api: Option<&str>) -> Result<Self, Failure> {
         let interrupted = signals()?.shared();
         if let Some(file) = std::env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty()) {
-            std::fs::metadata(file).map_err(|error| format!("SSL_CERT_FILE cannot be read: {error}"))?;
+            std::fs::metadata(file)
+                .map_err(|error| format!("SSL_CERT_FILE cannot be read: {error}"))?;
         }
         // The image has no certificate store of its own.
         let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
@@ -68,7 +69,10 @@ impl Native {
         Ok(Self { client, github, reader, interrupted })
     }
 
-    async fn exchange(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, Failure> {
+    async fn exchange(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> Result<http::Response<Bytes>, Failure> {
         let (keep, uri) = (request.extensions().get().copied(), request.uri().to_string());
         let response = match self.github.as_ref().filter(|(api, _)| uri.starts_with(api)) {
             Some((_, github)) => {

@@ -12,41 +12,80 @@ use crate::text::quoted;
 
 pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Result<Trigger> {
     let name = variables.required("GITHUB_EVENT_NAME")?;
-    let payload: Value = serde_json::from_slice(payload).map_err(|error| malformed(&error.to_string()))?;
-    let text = |pointer: &str| payload.pointer(pointer).and_then(Value::as_str).ok_or_else(|| malformed(&format!("it lacks {pointer}")));
-    let sha = |text: &str| Sha::parse(text).ok_or_else(|| malformed(&format!("{} is not a commit", quoted(text))));
+    let payload: Value =
+        serde_json::from_slice(payload).map_err(|error| malformed(&error.to_string()))?;
+    let text = |pointer: &str| {
+        payload
+            .pointer(pointer)
+            .and_then(Value::as_str)
+            .ok_or_else(|| malformed(&format!("it lacks {pointer}")))
+    };
+    let sha = |text: &str| {
+        Sha::parse(text).ok_or_else(|| malformed(&format!("{} is not a commit", quoted(text))))
+    };
     let on_ref = |origin, head: &str, git_ref: &str| {
         let (git_ref, target) = (git_ref.to_owned(), git_ref.to_owned());
-        Ok::<_, Error>(Subject { origin, head: sha(head)?, git_ref, target, before: None, workflow_run: None })
+        Ok::<_, Error>(Subject {
+            origin,
+            head: sha(head)?,
+            git_ref,
+            target,
+            before: None,
+            workflow_run: None,
+        })
     };
     let own_ref = |origin| {
-        let subject = on_ref(origin, variables.required("GITHUB_SHA")?, variables.required("GITHUB_REF")?)?;
+        let subject =
+            on_ref(origin, variables.required("GITHUB_SHA")?, variables.required("GITHUB_REF")?)?;
         Ok(Trigger::Commit(Subject { workflow_run: Some(workflow_run), ..subject }))
     };
     let action = payload["action"].as_str().unwrap_or_default();
     match name {
-        "pull_request" => pull_request(&payload, Source::Built, variables.get("GITHUB_SHA").and_then(Sha::parse)),
+        "pull_request" => {
+            pull_request(&payload, Source::Built, variables.get("GITHUB_SHA").and_then(Sha::parse))
+        }
         "pull_request_target" => pull_request(&payload, Source::Target, None),
-        "issue_comment" if !payload["issue"]["pull_request"].is_object() => Ok(Trigger::Nothing("The comment is not on a pull request.")),
+        "issue_comment" if !payload["issue"]["pull_request"].is_object() => {
+            Ok(Trigger::Nothing("The comment is not on a pull request."))
+        }
         // Anyone who can write can edit another's comment, and an edit would repeat an old command.
-        "issue_comment" if action != "created" => Ok(Trigger::Nothing("Only a new comment is read.")),
+        "issue_comment" if action != "created" => {
+            Ok(Trigger::Nothing("Only a new comment is read."))
+        }
         "issue_comment" => Ok(Trigger::Comment(Comment {
-            pull_request: payload["issue"]["number"].as_u64().ok_or_else(|| malformed("it lacks /issue/number"))?,
+            pull_request: payload["issue"]["number"]
+                .as_u64()
+                .ok_or_else(|| malformed("it lacks /issue/number"))?,
             author: text("/comment/user/login")?.to_owned(),
             body: text("/comment/body").unwrap_or_default().to_owned(),
             written: text("/comment/created_at").ok().and_then(|time| time.parse().ok()),
         })),
-        "merge_group" if action == "destroyed" => Ok(Trigger::Nothing("The merge group has left the queue.")),
-        "merge_group" => {
-            let subject = on_ref(Origin::MergeGroup, text("/merge_group/head_sha")?, text("/merge_group/head_ref")?)?;
-            Ok(Trigger::Commit(Subject { target: text("/merge_group/base_ref")?.to_owned(), ..subject }))
+        "merge_group" if action == "destroyed" => {
+            Ok(Trigger::Nothing("The merge group has left the queue."))
         }
-        "push" if payload["deleted"] == true || Sha::parse(text("/after")?).is_none() => Ok(Trigger::Nothing("The ref was deleted.")),
+        "merge_group" => {
+            let subject = on_ref(
+                Origin::MergeGroup,
+                text("/merge_group/head_sha")?,
+                text("/merge_group/head_ref")?,
+            )?;
+            Ok(Trigger::Commit(Subject {
+                target: text("/merge_group/base_ref")?.to_owned(),
+                ..subject
+            }))
+        }
+        "push" if payload["deleted"] == true || Sha::parse(text("/after")?).is_none() => {
+            Ok(Trigger::Nothing("The ref was deleted."))
+        }
         "push" => {
             // For an annotated tag, `after` is the tag and not its commit.
             let is_branch = text("/ref")?.starts_with("refs/heads/");
-            let head = if is_branch { text("/after")? } else { variables.required("GITHUB_SHA")? };
-            Ok(Trigger::Commit(Subject { before: Sha::parse(text("/before")?), ..on_ref(Origin::Push, head, text("/ref")?)? }))
+            let head =
+                if is_branch { text("/after")? } else { variables.required("GITHUB_SHA")? };
+            Ok(Trigger::Commit(Subject {
+                before: Sha::parse(text("/before")?),
+                ..on_ref(Origin::Push, head, text("/ref")?)?
+            }))
         }
         "schedule" => own_ref(Origin::Schedule),
         "workflow_dispatch" => own_ref(Origin::Manual),
@@ -59,7 +98,8 @@ pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Resu
 }
 
 fn pull_request(payload: &Value, rules: Source, merge: Option<Sha>) -> Result<Trigger> {
-    let pull = serde::Deserialize::deserialize(&payload["pull_request"]).map_err(|error: serde_json::Error| malformed(&error.to_string()))?;
+    let pull = serde::Deserialize::deserialize(&payload["pull_request"])
+        .map_err(|error: serde_json::Error| malformed(&error.to_string()))?;
     let change = match payload["action"].as_str().unwrap_or_default() {
         "synchronize" => Change::Pushed(payload["before"].as_str().and_then(Sha::parse)),
         "edited" if payload["changes"]["base"].is_object() => Change::Retargeted,

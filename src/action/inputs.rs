@@ -17,7 +17,8 @@ use crate::systems::{Jenkins, System, Systems, Workflows};
 use crate::text::{self, quoted, suggestion};
 use crate::time::{HOUR, MINUTE, SECOND};
 
-const SECRETS: [&str; 4] = ["github-token", "app-private-key", "azure-devops-token", "jenkins-token"];
+const SECRETS: [&str; 4] =
+    ["github-token", "app-private-key", "azure-devops-token", "jenkins-token"];
 const SHORTEST_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,11 +48,19 @@ impl<'a> Inputs<'a> {
     }
 
     /// The first choice is the default.
-    fn try_choice<T: Copy, const N: usize>(&self, name: &str, choices: [(&str, T); N]) -> Result<T> {
+    fn try_choice<T: Copy, const N: usize>(
+        &self,
+        name: &str,
+        choices: [(&str, T); N],
+    ) -> Result<T> {
         let word = self.input(name).unwrap_or(choices[0].0);
         let chosen = choices.iter().find(|(known, _)| known.eq_ignore_ascii_case(word));
         chosen.map(|(_, value)| *value).ok_or_else(|| {
-            Error::Input(format!("the input `{name}` cannot be {}; {}", quoted(word), suggestion(word, choices.map(|(known, _)| known))))
+            Error::Input(format!(
+                "the input `{name}` cannot be {}; {}",
+                quoted(word),
+                suggestion(word, choices.map(|(known, _)| known))
+            ))
         })
     }
 
@@ -60,15 +69,21 @@ impl<'a> Inputs<'a> {
     }
 
     fn duration(&mut self, name: &str, least: Duration) -> Option<Duration> {
-        let duration = text::duration(self.input(name)?).and_then(|duration| match duration < least {
-            true => Err(format!("it must be at least {}ms", least.as_millis())),
-            false => Ok(duration),
-        });
-        self.kept(duration.map_err(|mistake| Error::Input(format!("in the input `{name}`: {mistake}"))))
+        let duration =
+            text::duration(self.input(name)?).and_then(|duration| match duration < least {
+                true => Err(format!("it must be at least {}ms", least.as_millis())),
+                false => Ok(duration),
+            });
+        self.kept(
+            duration.map_err(|mistake| Error::Input(format!("in the input `{name}`: {mistake}"))),
+        )
     }
 
     pub fn command(&self) -> Result<Command> {
-        self.try_choice("command", [("run", Command::Run), ("plan", Command::Plan), ("sweep", Command::Sweep)])
+        self.try_choice(
+            "command",
+            [("run", Command::Run), ("plan", Command::Plan), ("sweep", Command::Sweep)],
+        )
     }
 
     /// Masks the secrets before anything can be printed.
@@ -76,7 +91,8 @@ impl<'a> Inputs<'a> {
         let poll = self.duration("poll-interval", SHORTEST_POLL).unwrap_or(10 * SECOND);
         let wait = self.duration("wait", Duration::ZERO).unwrap_or(5 * HOUR + 45 * MINUTE);
         let is_sweep = self.command().is_ok_and(|command| command == Command::Sweep);
-        let net = Net::new(host, Reader::Runner, poll, if is_sweep { Duration::ZERO } else { wait });
+        let net =
+            Net::new(host, Reader::Runner, poll, if is_sweep { Duration::ZERO } else { wait });
         SECRETS.iter().filter_map(|name| self.input(name)).for_each(|secret| net.log.mask(secret));
         net
     }
@@ -86,37 +102,67 @@ impl<'a> Inputs<'a> {
         let repository = variables.required("GITHUB_REPOSITORY")?;
         let check_name = self.input("check-name").unwrap_or("Azure CI").to_owned();
         if check_name.len() > 200 || check_name.contains(char::is_control) {
-            return Err(Error::Input("the input `check-name` must be one line of at most 200 bytes".into()));
+            return Err(Error::Input(
+                "the input `check-name` must be one line of at most 200 bytes".into(),
+            ));
         }
         let scope = Scope::new(repository, &check_name);
         let api = Base::parse("GITHUB_API_URL", github_api(variables))?;
-        let github = Rc::new(GitHub::new(net.clone(), api, repository, self.github_credential(&net)?));
-        let server = Base::parse("GITHUB_SERVER_URL", variables.get("GITHUB_SERVER_URL").unwrap_or("https://github.com"))?;
-        let workflows = Workflows { net: net.clone(), github: github.clone(), home: server.under(repository), scope };
-        let mut systems: Vec<Box<dyn System>> = vec![Box::new(workflows)];
-        if command != Command::Plan {
-            systems.extend(self.kept(self.azure(&net, scope)).flatten());
-            systems.extend(self.kept(self.jenkins(&net, scope)).flatten());
+        let github =
+            Rc::new(GitHub::new(net.clone(), api, repository, self.github_credential(&net)?));
+        let server = Base::parse(
+            "GITHUB_SERVER_URL",
+            variables.get("GITHUB_SERVER_URL").unwrap_or("https://github.com"),
+        )?;
+        let workflows = Workflows {
+            net: net.clone(),
+            github: github.clone(),
+            home: server.under(repository),
+            scope,
+        };
+        let mut open: Vec<Box<dyn System>> = vec![Box::new(workflows)];
+        let [azure_mistake, jenkins_mistake] = [self.azure(&net, scope), self.jenkins(&net, scope)]
+            .map(|system| {
+                system.map(|system| open.extend(system)).err().map(|mistake| mistake.to_string())
+            });
+        // A sweep has no plan that would show which systems it needs.
+        if command == Command::Sweep {
+            self.mistakes.extend(azure_mistake.iter().chain(&jenkins_mistake).cloned());
         }
-        let checks = [("selected", PerRunChecks::Selected), ("all", PerRunChecks::All), ("none", PerRunChecks::None)];
+        let checks = [
+            ("selected", PerRunChecks::Selected),
+            ("all", PerRunChecks::All),
+            ("none", PerRunChecks::None),
+        ];
         let options = Options {
             per_run_checks: self.choice("per-run-checks", checks),
-            failure_details: self.choice("failure-details", [("full", Depth::Full), ("names", Depth::Names), ("none", Depth::None)]),
+            failure_details: self.choice(
+                "failure-details",
+                [("full", Depth::Full), ("names", Depth::Names), ("none", Depth::None)],
+            ),
             drafts: self.choice("drafts", [("run", Drafts::Run), ("skip", Drafts::Skip)]),
         };
         let leave = self.choice("detach", [("false", Leave::TimeOut), ("true", Leave::Detach)]);
         Ok(Context {
             net,
             github,
-            systems: Systems(systems),
+            systems: Systems { open, azure_mistake, jenkins_mistake },
             scope,
             check_name,
-            rules_path: changes::normalise(self.input("rules").unwrap_or(rules::DEFAULT_PATH)).trim_start_matches('/').to_owned(),
+            rules_path: changes::normalise(self.input("rules").unwrap_or(rules::DEFAULT_PATH))
+                .trim_start_matches('/')
+                .to_owned(),
             components: self.input("components").unwrap_or_default().to_owned(),
             options,
             leave: if command == Command::Sweep { Leave::AfterOneStep } else { leave },
-            workflow_run: variables.required("GITHUB_RUN_ID")?.parse().map_err(|_| Error::Input("GITHUB_RUN_ID is not a number".into()))?,
-            attempt: variables.get("GITHUB_RUN_ATTEMPT").and_then(|text| text.parse().ok()).unwrap_or(1),
+            workflow_run: variables
+                .required("GITHUB_RUN_ID")?
+                .parse()
+                .map_err(|_| Error::Input("GITHUB_RUN_ID is not a number".into()))?,
+            attempt: variables
+                .get("GITHUB_RUN_ATTEMPT")
+                .and_then(|text| text.parse().ok())
+                .unwrap_or(1),
             mistake: Some(self.mistakes.join("\n")).filter(|mistakes| !mistakes.is_empty()),
         })
     }
@@ -127,33 +173,53 @@ impl<'a> Inputs<'a> {
             (Some(_), None, _) => Err(lacking("app-id", "app-private-key")),
             (None, Some(_), _) => Err(lacking("app-private-key", "app-id")),
             (None, None, Some(token)) => github::Credential::token(net, "`github-token`", token),
-            (None, None, None) => Err(Error::Input("the input `github-token` is empty; leave it out to use the job's own token".into())),
+            (None, None, None) => Err(Error::Input(
+                "the input `github-token` is empty; leave it out to use the job's own token".into(),
+            )),
         }
     }
 
     fn azure(&self, net: &Rc<Net>, scope: Scope) -> Result<Option<Box<dyn System>>> {
         let (token, client_id) = (self.input("azure-devops-token"), self.input("azure-client-id"));
         let Some(project) = self.input("azure-devops-project-url") else {
-            let given = token.map(|_| "azure-devops-token").or(client_id.map(|_| "azure-client-id"));
+            let given =
+                token.map(|_| "azure-devops-token").or(client_id.map(|_| "azure-client-id"));
             return given.map_or(Ok(None), |given| Err(lacking(given, "azure-devops-project-url")));
         };
         let project = azure::project_url("the input `azure-devops-project-url`", project)?;
         let credential = match (token, client_id) {
             (Some(token), None) => azure::Credential::token(net, "`azure-devops-token`", token),
-            (None, Some(client_id)) => azure::Credential::Federated(Box::new(self.federation(net, client_id)?)),
-            (None, None) => return Err(lacking("azure-devops-project-url", "azure-devops-token` or `azure-client-id")),
-            (Some(_), Some(_)) => return Err(Error::Input("give only one of the inputs `azure-devops-token` and `azure-client-id`".into())),
+            (None, Some(client_id)) => {
+                azure::Credential::Federated(Box::new(self.federation(net, client_id)?))
+            }
+            (None, None) => {
+                return Err(lacking(
+                    "azure-devops-project-url",
+                    "azure-devops-token` or `azure-client-id",
+                ));
+            }
+            (Some(_), Some(_)) => {
+                return Err(Error::Input(
+                    "give only one of the inputs `azure-devops-token` and `azure-client-id`".into(),
+                ));
+            }
         };
         Ok(Some(Box::new(Azure::new(net.clone(), project, credential, scope))))
     }
 
     fn federation(&self, net: &Rc<Net>, client_id: &str) -> Result<Federation> {
-        let tenant = self.input("azure-tenant-id").ok_or_else(|| lacking("azure-client-id", "azure-tenant-id"))?;
-        let url = self.variables.get("ACTIONS_ID_TOKEN_REQUEST_URL").and_then(|url| url.parse().ok());
+        let tenant = self
+            .input("azure-tenant-id")
+            .ok_or_else(|| lacking("azure-client-id", "azure-tenant-id"))?;
+        let url =
+            self.variables.get("ACTIONS_ID_TOKEN_REQUEST_URL").and_then(|url| url.parse().ok());
         let (id_token_url, token) = url.zip(self.variables.get("ACTIONS_ID_TOKEN_REQUEST_TOKEN")).ok_or_else(|| {
             Error::Input("the input `azure-client-id` needs the permission `id-token: write`, which a fork's `pull_request` job never has".into())
         })?;
-        let authority = self.variables.get("AZURE_AUTHORITY_HOST").unwrap_or("https://login.microsoftonline.com");
+        let authority = self
+            .variables
+            .get("AZURE_AUTHORITY_HOST")
+            .unwrap_or("https://login.microsoftonline.com");
         Ok(Federation {
             client_id: client_id.to_owned(),
             tenant: Base::parse("AZURE_AUTHORITY_HOST", authority)?.under(tenant),
@@ -168,7 +234,13 @@ impl<'a> Inputs<'a> {
         let Some(url) = self.input("jenkins-url") else { return Ok(None) };
         let required = |name| self.input(name).ok_or_else(|| lacking("jenkins-url", name));
         let root = Base::parse("the input `jenkins-url`", url)?;
-        Ok(Some(Box::new(Jenkins::new(net.clone(), root, required("jenkins-user")?, required("jenkins-token")?, scope))))
+        Ok(Some(Box::new(Jenkins::new(
+            net.clone(),
+            root,
+            required("jenkins-user")?,
+            required("jenkins-token")?,
+            scope,
+        ))))
     }
 }
 

@@ -11,7 +11,7 @@ use inputs::{Command, Inputs};
 use runner::Variables;
 
 use crate::dispatch::{self, Outcome};
-use crate::error::Result;
+use crate::error::{Exit, Result};
 use crate::host::Host;
 use crate::native;
 use crate::net::{Net, Reader};
@@ -25,23 +25,30 @@ pub struct Finished {
     pub summary: String,
 }
 
-/// The exit status.
-pub fn main() -> Result<u8> {
+pub fn main() -> Result<Exit> {
     let variables = Variables::of_process();
     let event = variables.event()?;
     let work = async |host| Ok(run_action(host, variables.0.clone(), event).await);
     let finished = native::block_on(Reader::Runner, Some(inputs::github_api(&variables)), work)?;
     variables.hand_over(&finished)?;
-    Ok(finished.status)
+    Ok([Exit::Passed, Exit::DidNotPass]
+        .into_iter()
+        .find(|exit| *exit as u8 == finished.status)
+        .unwrap_or(Exit::Unable))
 }
 
 /// The whole job, touching the world only through `host`. It spawns nothing, so dropping it is a kill.
-pub async fn run_action(host: Rc<dyn Host>, variables: BTreeMap<String, String>, event: Vec<u8>) -> Finished {
+pub async fn run_action(
+    host: Rc<dyn Host>,
+    variables: BTreeMap<String, String>,
+    event: Vec<u8>,
+) -> Finished {
     let variables = Variables(variables);
     let mut inputs = Inputs::new(&variables);
     let net = inputs.net(host);
     let result = Box::pin(run(net.clone(), inputs, &variables, &event)).await;
-    let Outcome { exit, conclusion, outputs, summary } = result.unwrap_or_else(|error| Outcome::of_error(&net.log, &error));
+    let Outcome { exit, conclusion, outputs, summary } =
+        result.unwrap_or_else(|error| Outcome::of_error(&net.log, &error));
     let outputs = [
         ("conclusion", conclusion.map_or("pending", Conclusion::name).to_owned()),
         ("any", outputs.any.to_string()),
@@ -57,13 +64,21 @@ pub async fn run_action(host: Rc<dyn Host>, variables: BTreeMap<String, String>,
     }
 }
 
-async fn run(net: Rc<Net>, inputs: Inputs<'_>, variables: &Variables, event: &[u8]) -> Result<Outcome> {
+async fn run(
+    net: Rc<Net>,
+    inputs: Inputs<'_>,
+    variables: &Variables,
+    event: &[u8],
+) -> Result<Outcome> {
     let command = inputs.command()?;
     let context = inputs.context(net, command)?;
     let trigger = || event::trigger(variables, event, context.workflow_run);
     Ok(match command {
         Command::Run => dispatch::run(&context, trigger()?).await,
         Command::Plan => dispatch::preview(&context, trigger()?).await,
-        Command::Sweep => dispatch::sweep(&context, variables.get("GITHUB_SHA").and_then(Sha::parse).as_ref()).await,
+        Command::Sweep => {
+            dispatch::sweep(&context, variables.get("GITHUB_SHA").and_then(Sha::parse).as_ref())
+                .await
+        }
     })
 }

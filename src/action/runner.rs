@@ -36,8 +36,10 @@ impl Variables {
     }
 
     pub fn hand_over(&self, finished: &Finished) -> Result<()> {
-        let outputs: String = finished.outputs.iter().map(|(name, value)| output(name, value)).collect();
-        self.append("GITHUB_OUTPUT", &outputs).and(self.append("GITHUB_STEP_SUMMARY", &finished.summary))
+        let outputs: String =
+            finished.outputs.iter().map(|(name, value)| output(name, value)).collect();
+        self.append("GITHUB_OUTPUT", &outputs)
+            .and(self.append("GITHUB_STEP_SUMMARY", &finished.summary))
     }
 
     fn append(&self, variable: &str, text: &str) -> Result<()> {

@@ -4,6 +4,7 @@ mod explain;
 mod files;
 mod init;
 mod plan;
+mod pull;
 mod replay;
 mod validate;
 
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 use crate::report::terminal::BAD;
 use crate::text::printable;
 
@@ -40,13 +41,8 @@ enum Command {
     Schema,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
-}
-
-/// How a command that did its job ended.
-#[derive(Clone, Copy)]
-enum Exit {
-    Passed = 0,
-    DidNotPass = 1,
+    /// Run as a step of a GitHub workflow, reading the runner's environment
+    Action,
 }
 
 pub fn main() -> ExitCode {
@@ -58,13 +54,14 @@ pub fn main() -> ExitCode {
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Schema => schema(),
         Command::Completions { shell } => completions(shell),
+        Command::Action => crate::action::main(),
     };
     result.map(|exit| ExitCode::from(exit as u8)).unwrap_or_else(|error| {
         let message =
             Vec::from_iter(error.to_string().lines().map(|line| printable(line).into_owned()))
                 .join("\n");
         let _ = writeln!(anstream::stderr(), "{BAD}error{BAD:#}: {message}");
-        ExitCode::from(2)
+        ExitCode::from(Exit::Unable as u8)
     })
 }
 

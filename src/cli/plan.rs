@@ -111,8 +111,14 @@ pub(super) struct Source {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
-    let file = arguments.rules.load()?;
-    let source = local_source(arguments, &file)?;
+    let (file, source) = match &arguments.pr {
+        Some(pull_request) => super::pull::read(pull_request, &arguments.rules)?,
+        None => {
+            let file = arguments.rules.load()?;
+            let source = local_source(arguments, &file)?;
+            (file, source)
+        }
+    };
     let rules = &file.rules;
     let is_edited = source
         .changes
@@ -198,7 +204,7 @@ fn show(plan: &Plan<'_>, format: Format) -> Result<()> {
         Format::Text => super::print(&terminal::plan(plan)),
         Format::Mermaid => super::print(&mermaid::graph(plan, None)),
         Format::Markdown => {
-            let report = Report { plan, views: None, notice: "" };
+            let report = Report { plan, views: None };
             super::print(&format!("## {}\n\n{}", report.title(), report.body(usize::MAX)))
         }
         Format::Json => {

@@ -4,10 +4,10 @@ use futures_util::future::{OptionFuture, join, join3};
 use jiff::Timestamp;
 
 use super::gate::{self, Gate, superseded};
-use super::outcome::{Exit, Outcome};
+use super::outcome::Outcome;
 use super::session::Session;
 use super::{Context, basis, merge, tidy};
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 use crate::gate::comment::{self, Command};
 use crate::gate::{Ask, Memory, Past, Record, RulesSource, Source, Subject};
 use crate::github::Pull;
@@ -64,7 +64,9 @@ pub(super) fn subject_of(pull: &Pull) -> Subject {
 pub(super) async fn admit(context: &Context, trigger: Trigger) -> Result<Arrival<'_>> {
     match trigger {
         Trigger::Nothing(why) => Ok(done(context, Exit::Passed, why)),
-        Trigger::PullRequest(event) if event.change == Change::Closed => closed(context, &event).await,
+        Trigger::PullRequest(event) if event.change == Change::Closed => {
+            closed(context, &event).await
+        }
         Trigger::PullRequest(event) => pull_request(context, &event).await,
         Trigger::Comment(comment) => commented(context, &comment).await,
         Trigger::Commit(subject) => {
@@ -81,8 +83,15 @@ fn done<'a>(context: &Context, exit: Exit, why: &str) -> Arrival<'a> {
 
 fn new_record(context: &Context, subject: Subject, source: Option<Source>, ask: Ask) -> Record {
     Record {
-        rules: source.map(|source| RulesSource { path: context.rules_path.clone(), source, commit: None }),
-        given: Some(context.components.clone()).filter(|names| !names.is_empty()).into_iter().collect(),
+        rules: source.map(|source| RulesSource {
+            path: context.rules_path.clone(),
+            source,
+            commit: None,
+        }),
+        given: Some(context.components.clone())
+            .filter(|names| !names.is_empty())
+            .into_iter()
+            .collect(),
         ask: if context.attempt > 1 { ask.max(Ask::Retry) } else { ask },
         ..Record::new(subject, context.net.now(), context.as_owner(), context.options)
     }
@@ -126,13 +135,19 @@ pub(super) async fn live_pull(context: &Context, event: &PullEvent) -> Result<Pu
 pub(super) fn out_of_date(context: &Context, event: &PullEvent, pull: &Pull) -> Option<Outcome> {
     let how = superseded(&subject_of(&event.pull), pull)?;
     let exit = if event.pull.is_open() { Exit::DidNotPass } else { Exit::Passed };
-    Some(Outcome::nothing(&context.net.log, exit, &format!("{how}, so this event is out of date and does nothing.")))
+    Some(Outcome::nothing(
+        &context.net.log,
+        exit,
+        &format!("{how}, so this event is out of date and does nothing."),
+    ))
 }
 
 async fn pull_request<'a>(context: &'a Context, event: &PullEvent) -> Result<Arrival<'a>> {
     let subject = subject_of(&event.pull);
-    let hint = OptionFuture::from(event.merge.as_ref().map(|commit| merge::Hint::read(context, commit)));
-    let (pull, earlier, hint) = join3(live_pull(context, event), gate::list(context, &subject), hint).await;
+    let hint =
+        OptionFuture::from(event.merge.as_ref().map(|commit| merge::Hint::read(context, commit)));
+    let (pull, earlier, hint) =
+        join3(live_pull(context, event), gate::list(context, &subject), hint).await;
     if let Some(outcome) = pull.as_ref().ok().and_then(|pull| out_of_date(context, event, pull)) {
         return Ok(Arrival::Done(outcome));
     }
@@ -155,13 +170,18 @@ async fn pull_request<'a>(context: &'a Context, event: &PullEvent) -> Result<Arr
 async fn closed<'a>(context: &'a Context, event: &PullEvent) -> Result<Arrival<'a>> {
     context.check_inputs()?;
     let subject = subject_of(&event.pull);
-    let source = RulesSource { path: context.rules_path.clone(), source: Source::Target, commit: None };
+    let source =
+        RulesSource { path: context.rules_path.clone(), source: Source::Target, commit: None };
     let rules = basis::read_rules(context, &subject, &subject.head, &source).await.ok();
     let jobs = rules.map(|(rules, _)| tidy::listed_jobs(&rules)).unwrap_or_default();
     let runs = tidy::find(context, &subject, &jobs, context.net.now()).await?;
     // Asked after the search, so that the runs of a reopening are not among those found.
     if live_pull(context, event).await?.is_open() {
-        return Ok(done(context, Exit::Passed, "The pull request is open again, so its runs go on."));
+        return Ok(done(
+            context,
+            Exit::Passed,
+            "The pull request is open again, so its runs go on.",
+        ));
     }
     let cancelled = tidy::cancel(context, &runs).await;
     tidy::end_detached(context, subject.origin, &subject.head, "The pull request was closed").await;
@@ -174,14 +194,22 @@ async fn commented<'a>(context: &'a Context, comment: &Comment) -> Result<Arriva
         return Ok(done(context, Exit::Passed, "The comment is not a command."));
     };
     let github = &context.github;
-    let (may, pull) = join(github.can_write(&comment.author), github.pull(comment.pull_request)).await;
+    let (may, pull) =
+        join(github.can_write(&comment.author), github.pull(comment.pull_request)).await;
     if !may? {
-        let why = format!("{} cannot write to this repository, so the command does nothing.", quoted(&comment.author));
+        let why = format!(
+            "{} cannot write to this repository, so the command does nothing.",
+            quoted(&comment.author)
+        );
         return Ok(done(context, Exit::Passed, &why));
     }
     let pull = pull?;
     if !pull.is_open() {
-        return Ok(done(context, Exit::Passed, "The pull request is closed, so the command does nothing."));
+        return Ok(done(
+            context,
+            Exit::Passed,
+            "The pull request is closed, so the command does nothing.",
+        ));
     }
     let mut record = new_record(context, subject_of(&pull), None, Ask::Retry);
     let earlier = gate::list(context, &record.subject).await?;
@@ -218,19 +246,28 @@ async fn apply(
     let line = comment::approval(&subject.head);
     if let Some(named) = approves {
         if named != subject.head {
-            return Err(format!("{named} is not the head; once you have reviewed the head, comment {line}"));
+            return Err(format!(
+                "{named} is not the head; once you have reviewed the head, comment {line}"
+            ));
         }
         if !has_seen_target(comment, &subject, earlier) {
-            return Err(format!("the target branch has changed since; once you have reviewed that, comment {line}"));
+            return Err(format!(
+                "the target branch has changed since; once you have reviewed that, comment {line}"
+            ));
         }
         record.approved = true;
     }
     if !names.is_empty() {
         let source = Memory::of(earlier, record).rules.filter(|source| source.commit.is_some());
-        let source = source.unwrap_or(RulesSource { path: context.rules_path.clone(), source: Source::Target, commit: None });
+        let source = source.unwrap_or(RulesSource {
+            path: context.rules_path.clone(),
+            source: Source::Target,
+            commit: None,
+        });
         // Rules that cannot be read will fail the gate, which says more than a reply could.
         if let Ok((rules, _)) = basis::read_rules(context, &subject, &subject.head, &source).await {
-            let is_short_id = subject.head.as_str().starts_with(names.split(' ').next().unwrap_or_default());
+            let is_short_id =
+                subject.head.as_str().starts_with(names.split(' ').next().unwrap_or_default());
             plan::requested(&rules, &names).map_err(|mistake| match is_short_id {
                 true => format!("an approval takes the head's whole id: {line}"),
                 false => mistake,
@@ -248,5 +285,6 @@ fn has_seen_target(comment: &Comment, subject: &Subject, gates: &[Past]) -> bool
         let opened = gate.record.as_ref().map(|record| record.since.as_second());
         opened.zip(comment.written).is_none_or(|(opened, written)| opened <= written.as_second())
     };
-    gates.iter().all(|gate| is_for_target(&gate)) || gates.iter().filter(is_for_target).any(came_first)
+    gates.iter().all(|gate| is_for_target(&gate))
+        || gates.iter().filter(is_for_target).any(came_first)
 }

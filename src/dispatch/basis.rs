@@ -34,7 +34,8 @@ impl Basis {
         base: Option<Sha>,
         source: RulesSource,
     ) -> Result<Self> {
-        let (commit, base) = merge.map_or((subject.head.clone(), base), |merge| (merge.commit, Some(merge.base)));
+        let (commit, base) =
+            merge.map_or((subject.head.clone(), base), |merge| (merge.commit, Some(merge.base)));
         let diff = read_diff(context, subject, base.as_ref(), &commit);
         let (rules, diff) = join(read_rules(context, subject, &commit, &source), diff).await;
         let ((rules, read_at), diff) = (rules?, diff?);
@@ -44,11 +45,24 @@ impl Basis {
             // The edited file must be sound even where it is not the one in force.
             let edited = match read_at == commit {
                 true => None,
-                false => Some(rules_at(context, path, &commit).await?.ok_or_else(|| missing(path, "after this change"))?),
+                false => Some(
+                    rules_at(context, path, &commit)
+                        .await?
+                        .ok_or_else(|| missing(path, "after this change"))?,
+                ),
             };
-            rules_change = Some(RulesChange::between(sound(earlier)?.as_ref(), edited.as_ref().unwrap_or(&rules)));
+            rules_change = Some(RulesChange::between(
+                sound(earlier)?.as_ref(),
+                edited.as_ref().unwrap_or(&rules),
+            ));
         }
-        Ok(Self { commit, diff, rules, source: RulesSource { commit: Some(read_at), ..source }, rules_change })
+        Ok(Self {
+            commit,
+            diff,
+            rules,
+            source: RulesSource { commit: Some(read_at), ..source },
+            rules_change,
+        })
     }
 
     /// A name in `given` must be known. One that a comment once `requested` may have left the rules since.
@@ -62,31 +76,56 @@ impl Basis {
         let mut ids = Vec::new();
         for names in given {
             let named = plan::requested(&self.rules, names);
-            ids.extend(named.map_err(|mistake| Error::Input(format!("in the input `components`: {mistake}")))?);
+            ids.extend(named.map_err(|mistake| {
+                Error::Input(format!("in the input `components`: {mistake}"))
+            })?);
         }
         for names in requested {
-            let each = || names.split([',', ' ']).filter_map(|name| plan::requested(&self.rules, name).ok()).flatten().collect();
+            let each = || {
+                names
+                    .split([',', ' '])
+                    .filter_map(|name| plan::requested(&self.rules, name).ok())
+                    .flatten()
+                    .collect()
+            };
             ids.extend(plan::requested(&self.rules, names).unwrap_or_else(|_| each()));
         }
         let nothing = Changes::default();
-        let stand_alone = !ids.is_empty() && matches!(subject.origin, Origin::Schedule | Origin::Manual);
+        let stand_alone =
+            !ids.is_empty() && matches!(subject.origin, Origin::Schedule | Origin::Manual);
         let request = Request {
-            changes: self.diff.as_ref().map(|diff| &diff.changes).or(stand_alone.then_some(&nothing)),
+            changes: self
+                .diff
+                .as_ref()
+                .map(|diff| &diff.changes)
+                .or(stand_alone.then_some(&nothing)),
             rules_path: Some(&self.source.path),
             rules_change: self.rules_change.as_ref(),
             requested: &ids,
-            occasion: &Occasion { event: subject.origin.event(), branch: subject.branch().to_owned(), labels },
+            occasion: &Occasion {
+                event: subject.origin.event(),
+                branch: subject.branch().to_owned(),
+                labels,
+            },
         };
         Ok(Plan::new(&self.rules, &request))
     }
 }
 
 /// `None` selects everything.
-async fn read_diff(context: &Context, subject: &Subject, base: Option<&Sha>, commit: &Sha) -> Result<Option<Diff>> {
+async fn read_diff(
+    context: &Context,
+    subject: &Subject,
+    base: Option<&Sha>,
+    commit: &Sha,
+) -> Result<Option<Diff>> {
     let github = &context.github;
     let from_branch = async |name: &str| match github.tip(name).await? {
         Some(tip) => github.diff_from_fork(&tip, commit).await,
-        None => Err(Error::Refused { status: 404, message: format!("the branch {} is gone", quoted(name)) }),
+        None => Err(Error::Refused {
+            status: 404,
+            message: format!("the branch {} is gone", quoted(name)),
+        }),
     };
     let diff = match (subject.origin, base.or(subject.before.as_ref())) {
         (Origin::Schedule | Origin::Manual, _) => return Ok(None),
@@ -100,29 +139,44 @@ async fn read_diff(context: &Context, subject: &Subject, base: Option<&Sha>, com
         (_, None) => from_branch(&subject.target).await,
     };
     match diff {
-        Err(error) if subject.origin == Origin::Push && matches!(error.status(), Some(404 | 422)) => Ok(None),
+        Err(error)
+            if subject.origin == Origin::Push && matches!(error.status(), Some(404 | 422)) =>
+        {
+            Ok(None)
+        }
         other => other.map(Some),
     }
 }
 
 /// The rules, and the commit that they were read at.
-pub(super) async fn read_rules(context: &Context, subject: &Subject, built: &Sha, source: &RulesSource) -> Result<(Rules, Sha)> {
+pub(super) async fn read_rules(
+    context: &Context,
+    subject: &Subject,
+    built: &Sha,
+    source: &RulesSource,
+) -> Result<(Rules, Sha)> {
     let github = &context.github;
     let at = async |commit: Option<Sha>| match commit {
-        Some(commit) => Ok::<_, Error>(rules_at(context, &source.path, &commit).await?.map(|rules| (rules, commit))),
+        Some(commit) => Ok::<_, Error>(
+            rules_at(context, &source.path, &commit).await?.map(|rules| (rules, commit)),
+        ),
         None => Ok(None),
     };
     if let Some(found) = at(source.commit.clone()).await? {
         return Ok(found);
     }
     if source.source == Source::Built {
-        return at(Some(built.clone())).await?.ok_or_else(|| missing(&source.path, "in the commit to be built"));
+        return at(Some(built.clone()))
+            .await?
+            .ok_or_else(|| missing(&source.path, "in the commit to be built"));
     }
     if let Some(found) = at(github.tip(&subject.target).await?).await? {
         return Ok(found);
     }
     let default = format!("refs/heads/{}", github.default_branch().await?);
-    at(github.tip(&default).await?).await?.ok_or_else(|| missing(&source.path, "on the target or the default branch"))
+    at(github.tip(&default).await?)
+        .await?
+        .ok_or_else(|| missing(&source.path, "on the target or the default branch"))
 }
 
 pub(super) async fn rules_at(context: &Context, path: &str, commit: &Sha) -> Result<Option<Rules>> {

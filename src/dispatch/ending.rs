@@ -6,10 +6,10 @@ use futures_util::future::join;
 
 use super::follow::{TIME_TO_CANCEL, TIME_TO_LOOK};
 use super::gate::Gate;
-use super::outcome::{Exit, NOTICE_BYTES, Outcome, Shown};
+use super::outcome::{NOTICE_BYTES, Outcome, Shown};
 use super::session::{Leftovers, Session};
 use super::{Decision, Leave, Stop, tidy};
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 use crate::gate::{PerRunChecks, Sighting};
 use crate::github::{CheckState, Progress};
 use crate::report::{Conclusion, code, fenced};
@@ -33,7 +33,8 @@ enum Say {
 
 impl Stop {
     pub(super) fn job_cancelled() -> Self {
-        let notice = "The job was cancelled, and so were its runs. Re-run it, or comment `/azure-ci retry`.";
+        let notice =
+            "The job was cancelled, and so were its runs. Re-run it, or comment `/azure-ci retry`.";
         Self::decided(Conclusion::Cancelled, "Cancelled", notice)
     }
 }
@@ -58,12 +59,29 @@ impl Session<'_> {
             stop = match stop {
                 Stop::Decided(decision) => break (decision, Say::Owner, None),
                 Stop::Superseded(how) => {
-                    break (decision(Conclusion::Cancelled, how, format!("{how}, so this check no longer counts.")), Say::Superseded, None);
+                    break (
+                        decision(
+                            Conclusion::Cancelled,
+                            how,
+                            format!("{how}, so this check no longer counts."),
+                        ),
+                        Say::Superseded,
+                        None,
+                    );
                 }
-                Stop::Outranked | Stop::Replan if leave == Leave::AfterOneStep => return self.outcome(Exit::Passed, None, "Taken over by another job", ""),
+                Stop::Outranked | Stop::Replan if leave == Leave::AfterOneStep => {
+                    return self.outcome(Exit::Passed, None, "Taken over by another job", "");
+                }
                 Stop::Outranked | Stop::Replan => match self.await_successor().await {
                     Ok(Some(decision)) => break (decision, Say::Outranked, None),
-                    Ok(None) => return self.outcome(Exit::Passed, None, "Left to a newer check of this name", ""),
+                    Ok(None) => {
+                        return self.outcome(
+                            Exit::Passed,
+                            None,
+                            "Left to a newer check of this name",
+                            "",
+                        );
+                    }
                     Err(stop) => stop,
                 },
                 Stop::OutOfTime if leave == Leave::TimeOut => {
@@ -74,20 +92,25 @@ impl Session<'_> {
                     self.gate.record.stalls = 0;
                     return self.detach(None).await;
                 }
-                Stop::Failed(Error::Interrupted) if leave == Leave::AfterOneStep => return self.outcome(Exit::DidNotPass, None, "Interrupted", ""),
+                Stop::Failed(Error::Interrupted) if leave == Leave::AfterOneStep => {
+                    return self.outcome(Exit::DidNotPass, None, "Interrupted", "");
+                }
                 Stop::Failed(Error::Interrupted) => self.abandon().await,
-                Stop::Failed(error @ Error::Unavailable(_)) if leave == Leave::AfterOneStep && self.gate.record.stalls < MOST_STALLS => {
+                Stop::Failed(error @ Error::Unavailable(_))
+                    if leave == Leave::AfterOneStep && self.gate.record.stalls < MOST_STALLS =>
+                {
                     self.gate.record.stalls += 1;
                     return self.detach(Some(error)).await;
                 }
                 Stop::Failed(error) => {
-                    let mut message = net.log.redact(&error.to_string());
-                    if self.gate.pull.as_ref().is_some_and(|pull| pull.is_from_fork()) && self.context.mistake.is_some() {
-                        message += "\nA fork's `pull_request` job has no secrets; use `pull_request_target` for forks.";
-                    }
+                    let message = net.log.redact(&error.to_string());
                     net.log.error(&message);
                     let notice = fenced(&shorten(&message, NOTICE_BYTES / 2));
-                    break (decision(Conclusion::Failure, "The job could not do its work", notice), Say::Owner, Some(Exit::Unable));
+                    break (
+                        decision(Conclusion::Failure, "The job could not do its work", notice),
+                        Say::Owner,
+                        Some(Exit::Unable),
+                    );
                 }
             };
         };
@@ -99,7 +122,9 @@ impl Session<'_> {
         let (context, subject) = (self.context, self.gate.subject().clone());
         context.net.hurry();
         let (mut found, since) = (Vec::new(), self.gate.record.since);
-        let search = async { found = tidy::find(context, &subject, &self.jobs, since).await.unwrap_or_default() };
+        let search = async {
+            found = tidy::find(context, &subject, &self.jobs, since).await.unwrap_or_default()
+        };
         context.net.within(TIME_TO_LOOK, join(self.gate.refresh(), search)).await;
         if let Some(stop) = self.gate.handover() {
             return stop;
@@ -112,25 +137,41 @@ impl Session<'_> {
     async fn await_successor(&mut self) -> Result<Option<Decision>, Stop> {
         let (net, leave) = (&self.context.net, self.context.leave);
         net.log.info("A newer check of this name has taken over. This job does nothing more, and ends as that one does.");
-        let mirrored = |conclusion, title: &str| Ok(Some(decision(conclusion, title, "A newer check of this name took over, and has the report.")));
+        let mirrored = |conclusion, title: &str| {
+            Ok(Some(decision(
+                conclusion,
+                title,
+                "A newer check of this name took over, and has the report.",
+            )))
+        };
         self.shown.iter_mut().for_each(|shown| (shown.gate, shown.summary) = Default::default());
         loop {
             if let Some(how) = self.gate.superseded() {
                 return Err(Stop::Superseded(how));
             }
             // Should the newer gate be deleted, nothing is left that could pass.
-            let Some(newer) = self.gate.successor().filter(|newer| newer.mark.key == self.gate.subject().key()) else {
+            let Some(newer) =
+                self.gate.successor().filter(|newer| newer.mark.key == self.gate.subject().key())
+            else {
                 return mirrored(Conclusion::Cancelled, "Superseded");
             };
             let is_detached = newer.record.as_ref().is_some_and(|record| record.owner.detached);
             match newer.conclusion {
                 Some(conclusion) => return mirrored(conclusion, "Decided by a newer check"),
                 None if net.is_hurried() => return mirrored(Conclusion::Cancelled, "Cancelled"),
-                None if leave == Leave::Detach && (is_detached || net.now() >= net.deadline) => return Ok(None),
-                None if net.now() >= net.deadline => return mirrored(Conclusion::TimedOut, "Timed out"),
+                None if leave == Leave::Detach && (is_detached || net.now() >= net.deadline) => {
+                    return Ok(None);
+                }
+                None if net.now() >= net.deadline => {
+                    return mirrored(Conclusion::TimedOut, "Timed out");
+                }
                 None => {}
             }
-            let looked = async { net.pause(net.tempo.poll.min(crate::time::between(net.now(), net.deadline))).await.and(self.gate.refresh().await) };
+            let looked = async {
+                net.pause(net.tempo.poll.min(crate::time::between(net.now(), net.deadline)))
+                    .await
+                    .and(self.gate.refresh().await)
+            };
             match looked.await {
                 Err(Error::Interrupted) => net.hurry(),
                 other => _ = net.tolerate("read the newer check", other),
@@ -144,11 +185,18 @@ impl Session<'_> {
         let mut notice = "No job is waiting. A sweep carries this check on.".to_owned();
         if let Some(error) = &trouble {
             self.gate.record.ledger.iter_mut().for_each(|ledger| ledger.idle_until = None);
-            notice += &format!("\n\n{}", fenced(&shorten(&net.log.redact(&error.to_string()), NOTICE_BYTES / 2)));
+            notice += &format!(
+                "\n\n{}",
+                fenced(&shorten(&net.log.redact(&error.to_string()), NOTICE_BYTES / 2))
+            );
         }
-        let shown = self.shown.get_or_insert_with(|| Shown { title: "Waiting for a service".to_owned(), ..Shown::default() });
+        let shown = self.shown.get_or_insert_with(|| Shown {
+            title: "Waiting for a service".to_owned(),
+            ..Shown::default()
+        });
         let (title, wanted) = (shown.title.clone(), std::mem::take(&mut shown.run_checks));
-        let state = CheckState::new(Progress::InProgress, &title, &format!("{notice}\n\n{}", shown.gate));
+        let state =
+            CheckState::new(Progress::InProgress, &title, &format!("{notice}\n\n{}", shown.gate));
         self.run_checks.update(&self.gate, &wanted, 15 * SECOND).await;
         let written = self.gate.deliver(&state).await;
         self.run_checks.finish(&self.gate, &wanted).await;
@@ -165,14 +213,22 @@ impl Session<'_> {
         let (net, conclusion) = (&self.context.net, decision.conclusion);
         let shown = self.shown.get_or_insert_default();
         let title = decision.title.unwrap_or_else(|| shown.title.clone());
-        let mut state = CheckState::new(Progress::Ended(conclusion), &title, format!("{}\n\n{}", decision.notice, shown.gate).trim_start());
+        let mut state = CheckState::new(
+            Progress::Ended(conclusion),
+            &title,
+            format!("{}\n\n{}", decision.notice, shown.gate).trim_start(),
+        );
         if self.gate.record.options.per_run_checks == PerRunChecks::None && say == Say::Owner {
             state.annotations = std::mem::take(&mut shown.annotations);
         }
         let mut ended = std::mem::take(&mut shown.run_checks);
         ended.retain(|(_, state)| state.conclusion().is_some());
 
-        let mut written = if net.is_hurried() { Err(Error::Interrupted) } else { self.write_end(&state, &ended, say).await };
+        let mut written = if net.is_hurried() {
+            Err(Error::Interrupted)
+        } else {
+            self.write_end(&state, &ended, say).await
+        };
         if matches!(written, Err(Error::Interrupted)) {
             net.hurry();
             written = self.write_end_at_once(&state, say).await;
@@ -181,7 +237,8 @@ impl Session<'_> {
             net.log.error(&format!("the gate could not be ended: {error}"));
             return self.outcome(Exit::Unable, None, &title, &decision.notice);
         }
-        let exit = exit.unwrap_or(if conclusion.passes() { Exit::Passed } else { Exit::DidNotPass });
+        let exit =
+            exit.unwrap_or(if conclusion.passes() { Exit::Passed } else { Exit::DidNotPass });
         if exit == Exit::DidNotPass {
             net.log.info(&decision.notice);
         }
@@ -210,8 +267,14 @@ impl Session<'_> {
         self.gate.write(state).await
     }
 
-    async fn write_end(&mut self, state: &CheckState, ended: &[(String, CheckState)], say: Say) -> Result<()> {
-        let (context, conclusion) = (self.context, state.conclusion().unwrap_or(Conclusion::Failure));
+    async fn write_end(
+        &mut self,
+        state: &CheckState,
+        ended: &[(String, CheckState)],
+        say: Say,
+    ) -> Result<()> {
+        let (context, conclusion) =
+            (self.context, state.conclusion().unwrap_or(Conclusion::Failure));
         if say != Say::Owner {
             let written = self.write_own(state, say).await;
             if say == Say::Superseded {
@@ -221,7 +284,13 @@ impl Session<'_> {
         }
         self.run_checks.update(&self.gate, ended, SECOND / 2).await;
         self.gate.deliver(state).await?;
-        tidy::end_earlier(context, &Vec::from_iter(self.gate.earlier()), &self.gate.subject().key(), conclusion).await;
+        tidy::end_earlier(
+            context,
+            &Vec::from_iter(self.gate.earlier()),
+            &self.gate.subject().key(),
+            conclusion,
+        )
+        .await;
         if self.is_shared {
             self.run_checks.expect_others();
             // The runs' checks may by now be a newer gate's.
@@ -230,24 +299,33 @@ impl Session<'_> {
             }
         }
         self.run_checks.finish(&self.gate, ended).await;
-        let (leftover, title) = match conclusion {
-            Conclusion::TimedOut => (Conclusion::TimedOut, "No longer awaited"),
-            _ => (Conclusion::Cancelled, "No longer awaited"),
-        };
-        self.run_checks.close(&self.gate, leftover, title).await;
+        let leftover =
+            if conclusion == Conclusion::TimedOut { conclusion } else { Conclusion::Cancelled };
+        self.run_checks.close(&self.gate, leftover, "No longer awaited").await;
         let cleared = self.clear_leftovers().await;
         context.net.tolerate("cancel the runs that no longer count", cleared);
-        tidy::release(context, self.slots.values().filter(|slot| slot.reused().is_none()).filter_map(|slot| slot.run.as_ref())).await;
+        tidy::release(
+            context,
+            self.slots
+                .values()
+                .filter(|slot| slot.reused().is_none())
+                .filter_map(|slot| slot.run.as_ref()),
+        )
+        .await;
         Ok(())
     }
 
     async fn clear_leftovers(&mut self) -> Result<()> {
         let key = self.gate.subject().key();
-        if self.leftovers == Leftovers::None || key.origin.pull_request().is_none() && !self.is_shared {
+        if self.leftovers == Leftovers::None
+            || key.origin.pull_request().is_none() && !self.is_shared
+        {
             return Ok(());
         }
         let stands = |run: &Sighting| match self.slots.get(&run.mark.definition) {
-            Some(slot) => slot.job != run.job || slot.run.as_ref().is_some_and(|own| own.is_same_run(run)),
+            Some(slot) => {
+                slot.job != run.job || slot.run.as_ref().is_some_and(|own| own.is_same_run(run))
+            }
             None => self.leftovers == Leftovers::Outdated && run.mark.key == key,
         };
         let mut runs = self.find_runs().await?;
@@ -264,11 +342,22 @@ impl Session<'_> {
         cancelled
     }
 
-    fn outcome(self, exit: Exit, conclusion: Option<Conclusion>, title: &str, notice: &str) -> Outcome {
+    fn outcome(
+        self,
+        exit: Exit,
+        conclusion: Option<Conclusion>,
+        title: &str,
+        notice: &str,
+    ) -> Outcome {
         let (shown, name) = (self.shown.unwrap_or_default(), self.gate.name());
         let verdict = conclusion.map_or("pending", Conclusion::name);
         self.context.net.log.info(&format!("{name}: {verdict} ({title})"));
-        let summary = format!("## {}: {verdict}\n\n{}\n\n{notice}\n\n{}", code(&name), code(title), shown.summary);
+        let summary = format!(
+            "## {}: {verdict}\n\n{}\n\n{notice}\n\n{}",
+            code(&name),
+            code(title),
+            shown.summary
+        );
         Outcome { exit, conclusion, outputs: shown.outputs, summary }
     }
 }

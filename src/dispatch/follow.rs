@@ -42,9 +42,23 @@ pub(super) struct Follower<'f, 'g, 'r> {
 }
 
 impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
-    pub fn new(gate: &'f mut Gate<'g>, runs: &'f mut Runs<'r>, run_checks: &'f RunChecks, offered: Option<Sha>) -> Self {
+    pub fn new(
+        gate: &'f mut Gate<'g>,
+        runs: &'f mut Runs<'r>,
+        run_checks: &'f RunChecks,
+        offered: Option<Sha>,
+    ) -> Self {
         let logged = vec![None; runs.plan.runs.len()];
-        Self { gate, runs, run_checks, offered, is_checked: false, polls: 0, reported: None, logged }
+        Self {
+            gate,
+            runs,
+            run_checks,
+            offered,
+            is_checked: false,
+            polls: 0,
+            reported: None,
+            logged,
+        }
     }
 
     pub async fn follow(&mut self, jobs: &[Job], is_shared: bool) -> Result<Decision, Stop> {
@@ -53,7 +67,9 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
             Err(stop) => Err(stop),
         };
         match result {
-            Err(Stop::Failed(Error::Interrupted)) if self.runs.has_resumed() && self.gate.context.leave != Leave::AfterOneStep => {
+            Err(Stop::Failed(Error::Interrupted))
+                if self.runs.has_resumed() && self.gate.context.leave != Leave::AfterOneStep =>
+            {
                 Err(self.abandon().await)
             }
             other => other,
@@ -124,7 +140,8 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
         let views = self.runs.views();
         self.log(&views);
         let is_leaving = is_last && !self.runs.is_unsettled();
-        if verdict.is_some() || is_leaving || !is_fresh && self.polls.is_multiple_of(POLLS_A_CHECK) {
+        if verdict.is_some() || is_leaving || !is_fresh && self.polls.is_multiple_of(POLLS_A_CHECK)
+        {
             self.is_checked = false;
             self.check().await?;
         }
@@ -156,7 +173,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
             self.is_checked = false;
             self.runs.cancel_surplus(&surplus).await;
             let is_stale = self.runs.act(&schedule.steps).await?;
-            self.end_former_heads(&surplus).await;
+            tidy::end_former_heads(self.gate.context, self.gate.subject(), &surplus).await;
             if is_stale {
                 self.check().await?;
                 self.check_merge()?;
@@ -175,21 +192,21 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
     /// A merge commit that has been remade is no longer on its ref, and its diff may differ.
     fn check_merge(&self) -> Result<(), Stop> {
         let Some(pull) = &self.gate.pull else { return Ok(()) };
-        let is_new = |merge: Sha| Some(&merge) != self.offered.as_ref() && Some(&merge) != self.gate.record.commits.last();
-        if pull.mergeable == Some(false) || pull.merge().is_some_and(is_new) { Err(Stop::Replan) } else { Ok(()) }
-    }
-
-    async fn end_former_heads(&self, cancelled: &[crate::gate::Sighting]) {
-        let subject = self.gate.subject();
-        let heads = cancelled.iter().map(|run| &run.mark.key.head).filter(|head| **head != subject.head);
-        for head in std::collections::BTreeSet::from_iter(heads).into_iter().take(3) {
-            tidy::end_detached(self.gate.context, subject.origin, head, "A newer commit was pushed").await;
+        let is_new = |merge: Sha| {
+            Some(&merge) != self.offered.as_ref() && Some(&merge) != self.gate.record.commits.last()
+        };
+        if pull.mergeable == Some(false) || pull.merge().is_some_and(is_new) {
+            Err(Stop::Replan)
+        } else {
+            Ok(())
         }
     }
 
     fn log(&mut self, views: &[RunView]) {
         for ((run, view), logged) in self.runs.plan.runs.iter().zip(views).zip(&mut self.logged) {
-            if view.status.is_final() && logged.replace(view.status.clone()).as_ref() != Some(&view.status) {
+            if view.status.is_final()
+                && logged.replace(view.status.clone()).as_ref() != Some(&view.status)
+            {
                 let (name, url) = (printable(&run.name), view.url().unwrap_or_default());
                 let line = format!("{name}: {} {url}", terminal::result(self.runs.plan, view));
                 self.gate.context.net.log.info(line.trim_end());
@@ -206,7 +223,8 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
         }
         let is_due = self.reported.as_ref().is_none_or(|(at, shown, ledger)| {
             let same = |(old, new): (&RunView, &RunView)| {
-                (&old.status, &old.link) == (&new.status, &new.link) && (!has_news || old.activity == new.activity)
+                (&old.status, &old.link) == (&new.status, &new.link)
+                    && (!has_news || old.activity == new.activity)
             };
             (has_news || net.now() >= later(*at, net.tempo.poll.saturating_mul(POLLS_A_CHECK)))
                 && (!shown.iter().zip(&views).all(same) || ledger.runs != self.runs.ledger().runs)
@@ -223,8 +241,12 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
     }
 
     async fn write_report(&mut self, views: Vec<RunView>) -> Result<(), Error> {
-        let report = Report { plan: self.runs.plan, views: Some(&views), notice: "" };
-        let state = CheckState::new(Progress::InProgress, &report.title(), &report.body(CHECK_BYTES - NOTICE_BYTES));
+        let report = Report { plan: self.runs.plan, views: Some(&views) };
+        let state = CheckState::new(
+            Progress::InProgress,
+            &report.title(),
+            &report.body(CHECK_BYTES - NOTICE_BYTES),
+        );
         let ledger = self.runs.ledger();
         self.gate.record.ledger = Some(ledger.clone());
         self.gate.deliver(&state).await?;

@@ -20,7 +20,11 @@ pub(super) struct Gate<'a> {
 }
 
 /// Those of the checks that are gates of this scope, by whatever App.
-pub(super) fn gates_among(context: &Context, head: &crate::sha::Sha, checks: &[Check]) -> Vec<Past> {
+pub(super) fn gates_among(
+    context: &Context,
+    head: &crate::sha::Sha,
+    checks: &[Check],
+) -> Vec<Past> {
     let past = |check: &Check| {
         let mark = CheckMark::parse(context.scope, head, check.external_id.as_ref()?)?;
         let record = check.output.text.as_deref().and_then(Record::decode);
@@ -38,7 +42,8 @@ pub(super) fn gates_among(context: &Context, head: &crate::sha::Sha, checks: &[C
 }
 
 pub(super) async fn list(context: &Context, subject: &Subject) -> Result<Vec<Past>> {
-    let checks = context.github.checks(&subject.head, Some(&context.gate_name(subject.origin))).await?;
+    let checks =
+        context.github.checks(&subject.head, Some(&context.gate_name(subject.origin))).await?;
     let mut gates = gates_among(context, &subject.head, &checks);
     gates.retain(|gate| gate.mark.key.competes_with(&subject.key()));
     Ok(gates)
@@ -58,16 +63,32 @@ pub(super) fn superseded(subject: &Subject, pull: &Pull) -> Option<&'static str>
 }
 
 impl<'a> Gate<'a> {
-    pub async fn open(context: &'a Context, record: Record, pull: Option<Pull>, earlier: Vec<Past>) -> Result<Self> {
+    pub async fn open(
+        context: &'a Context,
+        record: Record,
+        pull: Option<Pull>,
+        earlier: Vec<Past>,
+    ) -> Result<Self> {
         let mark = CheckMark { kind: CheckKind::Gate, key: record.subject.key(), nonce: 0 };
         let mut gate = Self { context, id: 0, app: None, mark, record, rivals: Vec::new(), pull };
-        gate.post(&CheckState::new(Progress::InProgress, "Planning", "Reading the changes and the rules.")).await?;
+        gate.post(&CheckState::new(
+            Progress::InProgress,
+            "Planning",
+            "Reading the changes and the rules.",
+        ))
+        .await?;
         gate.note_rivals(earlier);
         Ok(gate)
     }
 
     /// One that another job opened.
-    pub fn existing(context: &'a Context, past: &Past, record: Record, pull: Option<Pull>, rivals: Vec<Past>) -> Self {
+    pub fn existing(
+        context: &'a Context,
+        past: &Past,
+        record: Record,
+        pull: Option<Pull>,
+        rivals: Vec<Past>,
+    ) -> Self {
         Self { context, id: past.id, app: past.app, mark: past.mark.clone(), record, rivals, pull }
     }
 
@@ -98,8 +119,10 @@ impl<'a> Gate<'a> {
 
     /// Reads the pull request and the gates again. Neither costs quota while it stays the same.
     pub async fn refresh(&mut self) -> Result<()> {
-        let pull = self.subject().origin.pull_request().map(|number| self.context.github.pull(number));
-        let (pull, rivals) = join(OptionFuture::from(pull), list(self.context, self.subject())).await;
+        let pull =
+            self.subject().origin.pull_request().map(|number| self.context.github.pull(number));
+        let (pull, rivals) =
+            join(OptionFuture::from(pull), list(self.context, self.subject())).await;
         let (pull, rivals) = (pull.transpose()?, rivals?);
         self.pull = pull;
         self.note_rivals(rivals);
@@ -110,11 +133,16 @@ impl<'a> Gate<'a> {
         superseded(self.subject(), self.pull.as_ref()?)
     }
 
+    pub fn is_buried(&self) -> bool {
+        self.rivals.last().is_some_and(|newest| newest.id > self.id)
+    }
+
     /// The gate that decides instead of this job: a newer one, or this one in other hands.
     pub fn successor(&self) -> Option<&Past> {
         let newest = self.rivals.last().filter(|newest| newest.id >= self.id)?;
         let owner = newest.record.as_ref().map(|record| &record.owner);
-        let is_taken = owner.is_some_and(|owner| owner.nonce != self.record.owner.nonce && !owner.detached);
+        let is_taken =
+            owner.is_some_and(|owner| owner.nonce != self.record.owner.nonce && !owner.detached);
         (newest.id > self.id || newest.conclusion.is_some() || is_taken).then_some(newest)
     }
 
@@ -123,7 +151,11 @@ impl<'a> Gate<'a> {
         let conditions = |gate: &Self| {
             let memory = gate.memory();
             let is_skipped = |pull: &Pull| pull.draft && gate.record.options.drafts == Drafts::Skip;
-            (gate.pull.as_ref().map(|pull| (pull.labels(), is_skipped(pull))), memory.approved, memory.requested)
+            (
+                gate.pull.as_ref().map(|pull| (pull.labels(), is_skipped(pull))),
+                memory.approved,
+                memory.requested,
+            )
         };
         let before = conditions(self);
         self.refresh().await?;
@@ -150,9 +182,13 @@ impl<'a> Gate<'a> {
     }
 
     async fn post(&mut self, state: &CheckState) -> Result<()> {
-        let (context, mark) = (self.context, CheckMark { nonce: self.context.net.random(), ..self.mark.clone() });
+        let (context, mark) =
+            (self.context, CheckMark { nonce: self.context.net.random(), ..self.mark.clone() });
         let (head, external_id) = (&self.record.subject.head, mark.external_id(context.scope));
-        let check = context.github.create_check(head, &self.name(), &external_id, &self.with_record(state)).await?;
+        let check = context
+            .github
+            .create_check(head, &self.name(), &external_id, &self.with_record(state))
+            .await?;
         (self.id, self.app, self.mark) = (check.id, check.app(), mark);
         Ok(())
     }
@@ -167,7 +203,7 @@ impl<'a> Gate<'a> {
         match self.write(state).await {
             Err(error) if is_out_of_reach(&error) => {
                 self.refresh().await?;
-                if self.rivals.last().is_some_and(|newest| newest.id > self.id) {
+                if self.is_buried() {
                     return Err(error);
                 }
                 self.post(state).await
@@ -179,5 +215,6 @@ impl<'a> Gate<'a> {
 
 /// A check goes when its workflow run is deleted, and GitHub may keep one job from ending another's.
 pub(super) fn is_out_of_reach(error: &Error) -> bool {
-    error.status() == Some(404) || error.status() == Some(403) && error.to_string().contains("internally")
+    error.status() == Some(404)
+        || error.status() == Some(403) && error.to_string().contains("internally")
 }

@@ -64,7 +64,13 @@ pub(super) async fn current(
     Ok(None)
 }
 
-async fn is_on_target(context: &Context, subject: &Subject, pull: &Pull, floor: Option<&Sha>, base: &Sha) -> Result<bool> {
+async fn is_on_target(
+    context: &Context,
+    subject: &Subject,
+    pull: &Pull,
+    floor: Option<&Sha>,
+    base: &Sha,
+) -> Result<bool> {
     let github = &context.github;
     if *base == pull.base.sha {
         return Ok(true);
@@ -82,13 +88,18 @@ async fn is_on_target(context: &Context, subject: &Subject, pull: &Pull, floor: 
 pub(super) async fn pause(context: &Context, since: jiff::Timestamp) -> Result<(), Stop> {
     let net = &context.net;
     let waited = between(since, net.now());
-    if waited >= if context.leave == Leave::AfterOneStep { net.tempo.settle() / 3 } else { LONGEST_WAIT } {
+    if waited
+        >= if context.leave == Leave::AfterOneStep { net.tempo.settle() / 3 } else { LONGEST_WAIT }
+    {
         return Err(Stop::Failed(Error::Unavailable(format!(
             "after {}, GitHub has made no merge commit of this head and target; re-run the job, or push again",
             elapsed(waited)
         ))));
     }
-    if context.leave == Leave::TimeOut && net.now() >= net.deadline && waited >= net.tempo.patience() {
+    if context.leave == Leave::TimeOut
+        && net.now() >= net.deadline
+        && waited >= net.tempo.patience()
+    {
         return Err(Stop::OutOfTime);
     }
     Ok(net.pause(net.tempo.glance().max(waited / 10)).await?)

@@ -20,7 +20,7 @@ mod tidy;
 use std::rc::Rc;
 
 pub use arrival::{Change, Comment, PullEvent, Trigger};
-pub use outcome::{Exit, Outcome};
+pub use outcome::Outcome;
 pub use preview::preview;
 pub use sweep::sweep;
 

@@ -1,6 +1,6 @@
 //! What a job has to show for itself.
 
-use crate::error::Error;
+use crate::error::{Error, Exit};
 use crate::gate::Subject;
 use crate::github::CheckState;
 use crate::net::Log;
@@ -13,13 +13,6 @@ use crate::sha::Sha;
 /// What a gate's report leaves free for the notice above it.
 pub(super) const NOTICE_BYTES: usize = 5000;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Exit {
-    Passed = 0,
-    DidNotPass = 1,
-    Unable = 2,
-}
-
 pub struct Outcome {
     pub exit: Exit,
     /// `None` while there is no verdict.
@@ -30,21 +23,35 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn without_plan(exit: Exit, conclusion: Option<Conclusion>, summary: String) -> Self {
+    pub(super) fn without_plan(
+        exit: Exit,
+        conclusion: Option<Conclusion>,
+        summary: String,
+    ) -> Self {
         Self { exit, conclusion, outputs: Outputs::default(), summary }
     }
 
     /// For an event that gets no gate.
     pub(super) fn nothing(log: &Log, exit: Exit, why: &str) -> Self {
         log.info(why);
-        Self::without_plan(exit, (exit != Exit::Passed).then_some(Conclusion::Cancelled), String::new())
+        Self::without_plan(
+            exit,
+            (exit != Exit::Passed).then_some(Conclusion::Cancelled),
+            String::new(),
+        )
     }
 
     pub fn of_error(log: &Log, error: &Error) -> Self {
         log.error(&error.to_string());
         match error {
-            Error::Interrupted => Self::without_plan(Exit::DidNotPass, Some(Conclusion::Cancelled), String::new()),
-            _ => Self::without_plan(Exit::Unable, Some(Conclusion::Failure), fenced(&error.to_string())),
+            Error::Interrupted => {
+                Self::without_plan(Exit::DidNotPass, Some(Conclusion::Cancelled), String::new())
+            }
+            _ => Self::without_plan(
+                Exit::Unable,
+                Some(Conclusion::Failure),
+                fenced(&error.to_string()),
+            ),
         }
     }
 }
@@ -62,7 +69,8 @@ pub struct Outputs {
 impl Default for Outputs {
     fn default() -> Self {
         let plan = r#"{"version":1,"components":[],"runs":[],"unowned":[],"unowned-count":0}"#;
-        let [components, matrix, plan, runs] = ["[]", r#"{"include":[]}"#, plan, "[]"].map(str::to_owned);
+        let [components, matrix, plan, runs] =
+            ["[]", r#"{"include":[]}"#, plan, "[]"].map(str::to_owned);
         Self { any: false, components, matrix, plan, runs }
     }
 }
@@ -80,8 +88,13 @@ pub(super) struct Shown {
 }
 
 impl Shown {
-    pub fn new(plan: &Plan<'_>, views: Option<&[RunView]>, subject: &Subject, commit: &Sha) -> Self {
-        let report = Report { plan, views, notice: "" };
+    pub fn new(
+        plan: &Plan<'_>,
+        views: Option<&[RunView]>,
+        subject: &Subject,
+        commit: &Sha,
+    ) -> Self {
+        let report = Report { plan, views };
         Self {
             title: report.title(),
             gate: report.body(CHECK_BYTES - NOTICE_BYTES),
@@ -91,7 +104,8 @@ impl Shown {
             outputs: Outputs {
                 any: !plan.components.is_empty(),
                 components: json::components(plan).to_string(),
-                matrix: json::matrix(plan, |placeholder| fact(placeholder, subject, commit)).to_string(),
+                matrix: json::matrix(plan, |placeholder| fact(placeholder, subject, commit))
+                    .to_string(),
                 plan: serde_json::to_string(&json::plan(plan)).unwrap_or_default(),
                 runs: json::runs(plan, views.unwrap_or_default()).to_string(),
             },
@@ -102,7 +116,9 @@ impl Shown {
 /// The value of a placeholder that is the same for every run.
 pub(super) fn fact(placeholder: &Placeholder, subject: &Subject, commit: &Sha) -> Option<String> {
     Some(match placeholder {
-        Placeholder::PullRequest => subject.origin.pull_request().map(|it| it.to_string()).unwrap_or_default(),
+        Placeholder::PullRequest => {
+            subject.origin.pull_request().map(|it| it.to_string()).unwrap_or_default()
+        }
         Placeholder::Commit => commit.to_string(),
         Placeholder::Head => subject.head.to_string(),
         Placeholder::Target => subject.branch().to_owned(),

@@ -8,9 +8,9 @@ use super::arrival::{Change, Trigger, live_pull, out_of_date, subject_of};
 use super::basis::Basis;
 use super::gate::superseded;
 use super::merge::{self, Hint, Merge};
-use super::outcome::{Exit, Outcome, Shown};
+use super::outcome::{Outcome, Shown};
 use super::{Context, Stop};
-use crate::error::Error;
+use crate::error::{Error, Exit};
 use crate::gate::{RulesSource, Source, Subject};
 use crate::github::Pull;
 use crate::report::{Conclusion, terminal};
@@ -26,7 +26,10 @@ pub async fn preview(context: &Context, trigger: Trigger) -> Outcome {
             Outcome::without_plan(Exit::DidNotPass, Some(decision.conclusion), decision.notice)
         }
         Err(Stop::Superseded(how)) => Outcome::nothing(log, Exit::DidNotPass, &format!("{how}.")),
-        Err(_) => Outcome::of_error(log, &Error::Unavailable("`wait` ended before GitHub made a merge commit".into())),
+        Err(_) => Outcome::of_error(
+            log,
+            &Error::Unavailable("`wait` ended before GitHub made a merge commit".into()),
+        ),
     }
 }
 
@@ -38,17 +41,26 @@ async fn plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> {
         Trigger::Commit(subject) => (subject, Source::Built, None),
         Trigger::Comment(comment) => {
             let pull = context.github.pull(comment.pull_request).await?;
-            (subject_of(&pull), Source::Target, Some(wait_for_merge(context, pull, None, None).await?))
+            (
+                subject_of(&pull),
+                Source::Target,
+                Some(wait_for_merge(context, pull, None, None).await?),
+            )
         }
         Trigger::PullRequest(event) => {
-            let hint = OptionFuture::from(event.merge.as_ref().map(|commit| Hint::read(context, commit)));
+            let hint =
+                OptionFuture::from(event.merge.as_ref().map(|commit| Hint::read(context, commit)));
             let (pull, hint) = join(live_pull(context, &event), hint).await;
             let pull = pull?;
             if let Some(outcome) = out_of_date(context, &event, &pull) {
                 return Ok(outcome);
             }
             let floor = Some(&event.pull.base.sha).filter(|_| event.change == Change::Retargeted);
-            (subject_of(&pull), event.rules, Some(wait_for_merge(context, pull, floor, hint.flatten()).await?))
+            (
+                subject_of(&pull),
+                event.rules,
+                Some(wait_for_merge(context, pull, floor, hint.flatten()).await?),
+            )
         }
     };
     let (merge, labels) = merged.map(|(merge, pull)| (merge, pull.labels())).unzip();
@@ -62,16 +74,28 @@ async fn plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> {
         true => (Exit::DidNotPass, Some(Conclusion::Failure)),
         false => (Exit::Passed, plan.runs.is_empty().then_some(Conclusion::Neutral)),
     };
-    Ok(Outcome { exit, conclusion, outputs: shown.outputs, summary: format!("## {}\n\n{}", shown.title, shown.summary) })
+    Ok(Outcome {
+        exit,
+        conclusion,
+        outputs: shown.outputs,
+        summary: format!("## {}\n\n{}", shown.title, shown.summary),
+    })
 }
 
-async fn wait_for_merge(context: &Context, mut pull: Pull, floor: Option<&Sha>, mut hint: Option<Hint>) -> Result<(Merge, Pull), Stop> {
+async fn wait_for_merge(
+    context: &Context,
+    mut pull: Pull,
+    floor: Option<&Sha>,
+    mut hint: Option<Hint>,
+) -> Result<(Merge, Pull), Stop> {
     let (subject, since): (Subject, _) = (subject_of(&pull), context.net.now());
     loop {
         if let Some(how) = superseded(&subject, &pull) {
             return Err(Stop::Superseded(how));
         }
-        if let Some(merge) = merge::current(context, &subject, &pull, floor, hint.take().as_ref()).await? {
+        if let Some(merge) =
+            merge::current(context, &subject, &pull, floor, hint.take().as_ref()).await?
+        {
             return Ok((merge, pull));
         }
         merge::pause(context, since).await?;

@@ -26,23 +26,39 @@ const MOST_NEUTRAL_CHECKS: usize = 100;
 const WRITES_A_MINUTE: usize = 60;
 
 /// By name, the checks that the runs call for now.
-pub(super) fn wanted(gate: &Gate<'_>, plan: &Plan<'_>, views: &[RunView]) -> Vec<(String, CheckState)> {
+pub(super) fn wanted(
+    gate: &Gate<'_>,
+    plan: &Plan<'_>,
+    views: &[RunView],
+) -> Vec<(String, CheckState)> {
     let (mode, is_large) = (gate.record.options.per_run_checks, plan.runs.len() > MOST_CHECKS);
-    let shown = views.iter().enumerate().filter(|(_, view)| mode != PerRunChecks::None && (!is_large || view.status.is_failure()));
+    let shown = views
+        .iter()
+        .enumerate()
+        .filter(|(_, view)| mode != PerRunChecks::None && (!is_large || view.status.is_failure()));
     let mut wanted = Vec::from_iter(shown.take(MOST_CHECKS).map(|(run, view)| {
-        let (title, summary) = markdown::run_check(plan, run, &RunView { activity: None, ..view.clone() });
+        let (title, summary) =
+            markdown::run_check(plan, run, &RunView { activity: None, ..view.clone() });
         let progress = match view.conclusion() {
             Some(conclusion) => Progress::Ended(conclusion),
             None if view.status == Status::Unfinished => Progress::InProgress,
             None => Progress::Queued,
         };
         let (url, annotations) = (view.url().map(str::to_owned), annotations([view]));
-        (name(gate, &plan.runs[run].name), CheckState { url, annotations, ..CheckState::new(progress, &title, &summary) })
+        (
+            name(gate, &plan.runs[run].name),
+            CheckState { url, annotations, ..CheckState::new(progress, &title, &summary) },
+        )
     }));
     if mode == PerRunChecks::All && !is_large {
-        wanted.extend(markdown::unplanned_checks(plan).take(MOST_NEUTRAL_CHECKS).map(|(run, summary)| {
-            (name(gate, &run), CheckState::new(Progress::Ended(Conclusion::Neutral), "Not run", &summary))
-        }));
+        wanted.extend(markdown::unplanned_checks(plan).take(MOST_NEUTRAL_CHECKS).map(
+            |(run, summary)| {
+                (
+                    name(gate, &run),
+                    CheckState::new(Progress::Ended(Conclusion::Neutral), "Not run", &summary),
+                )
+            },
+        ));
     }
     wanted
 }
@@ -63,7 +79,10 @@ struct Posted {
 /// A change below a summary's first line, which holds the result and the link, is not worth a write.
 fn gist(conclusion: Option<Conclusion>, output: &Output) -> Digest {
     let first_line = output.summary.as_deref().and_then(|summary| summary.lines().next());
-    Digest::of([conclusion.map(Conclusion::name), output.title.as_deref(), first_line].map(Option::unwrap_or_default))
+    Digest::of(
+        [conclusion.map(Conclusion::name), output.title.as_deref(), first_line]
+            .map(Option::unwrap_or_default),
+    )
 }
 
 #[derive(Default)]
@@ -88,7 +107,11 @@ impl RunChecks {
             let listed = list(gate.context, &own_key, gate.app).await?;
             let (mut posted, mut strays) = (self.posted.borrow_mut(), self.strays.borrow_mut());
             for (key, check) in listed {
-                let found = Posted { id: check.id, is_ended: check.conclusion().is_some(), gist: gist(check.conclusion(), &check.output) };
+                let found = Posted {
+                    id: check.id,
+                    is_ended: check.conclusion().is_some(),
+                    gist: gist(check.conclusion(), &check.output),
+                };
                 let loser = match posted.get(&check.name) {
                     Some(known) if known.id == found.id && !found.is_ended => None,
                     Some(known) if known.id > found.id => Some(found),
@@ -115,17 +138,35 @@ impl RunChecks {
         self.write_some(gate, wanted, usize::MAX, gate.context.net.tempo.patience()).await;
     }
 
-    async fn write_some(&self, gate: &Gate<'_>, wanted: &[(String, CheckState)], most: usize, limit: Duration) {
+    async fn write_some(
+        &self,
+        gate: &Gate<'_>,
+        wanted: &[(String, CheckState)],
+        most: usize,
+        limit: Duration,
+    ) {
         let work = async {
             self.catch_up(gate).await?;
             let is_due = |(name, state): &&(String, CheckState)| {
-                self.posted.borrow().get(name).is_none_or(|posted| posted.gist != gist(state.conclusion(), &state.output))
+                self.posted
+                    .borrow()
+                    .get(name)
+                    .is_none_or(|posted| posted.gist != gist(state.conclusion(), &state.output))
             };
             let due = Vec::from_iter(wanted.iter().filter(is_due).take(most));
-            together(WIDTH, due.into_iter().map(|(name, state)| self.write(gate, name, state))).await.into_iter().collect()
+            together(WIDTH, due.into_iter().map(|(name, state)| self.write(gate, name, state)))
+                .await
+                .into_iter()
+                .collect()
         };
         let net = &gate.context.net;
-        if !wanted.is_empty() && net.within(limit, work).await.and_then(|result: Result<()>| net.tolerate("write a run's check", result)).is_none() {
+        if !wanted.is_empty()
+            && net
+                .within(limit, work)
+                .await
+                .and_then(|result: Result<()>| net.tolerate("write a run's check", result))
+                .is_none()
+        {
             self.expect_others();
         }
     }
@@ -134,7 +175,12 @@ impl RunChecks {
     async fn write(&self, gate: &Gate<'_>, name: &str, state: &CheckState) -> Result<()> {
         let (context, key) = (gate.context, gate.subject().key());
         self.writes.borrow_mut().push_back(context.net.now());
-        let open = self.posted.borrow().get(name).filter(|posted| !posted.is_ended).map(|posted| posted.id);
+        let open = self
+            .posted
+            .borrow()
+            .get(name)
+            .filter(|posted| !posted.is_ended)
+            .map(|posted| posted.id);
         let updated = match open {
             Some(id) => Some(context.github.update_check(id, state).await),
             None => None,
@@ -142,11 +188,18 @@ impl RunChecks {
         let check = match updated {
             None | Some(Err(Error::Refused { status: 403 | 404, .. })) => {
                 let mark = CheckMark { kind: CheckKind::Run, key, nonce: context.net.random() };
-                context.github.create_check(&mark.key.head, name, &mark.external_id(context.scope), state).await?
+                context
+                    .github
+                    .create_check(&mark.key.head, name, &mark.external_id(context.scope), state)
+                    .await?
             }
             Some(result) => result?,
         };
-        let posted = Posted { id: check.id, is_ended: state.conclusion().is_some(), gist: gist(state.conclusion(), &state.output) };
+        let posted = Posted {
+            id: check.id,
+            is_ended: state.conclusion().is_some(),
+            gist: gist(state.conclusion(), &state.output),
+        };
         self.posted.borrow_mut().insert(name.to_owned(), posted);
         Ok(())
     }
@@ -155,7 +208,12 @@ impl RunChecks {
     pub async fn close(&self, gate: &Gate<'_>, conclusion: Conclusion, title: &str) {
         gate.context.net.tolerate("list the runs' checks", self.catch_up(gate).await);
         let posted = self.posted.take().into_values();
-        let mut open = Vec::from_iter(posted.filter(|posted| !posted.is_ended).map(|posted| posted.id).chain(self.strays.take()));
+        let mut open = Vec::from_iter(
+            posted
+                .filter(|posted| !posted.is_ended)
+                .map(|posted| posted.id)
+                .chain(self.strays.take()),
+        );
         open.sort_unstable();
         open.dedup();
         close(gate.context, open, conclusion, title).await;
@@ -163,8 +221,17 @@ impl RunChecks {
 }
 
 /// The latest check of each run, for this key and for those that it competes with.
-pub(super) async fn list(context: &Context, key: &Key, app: Option<u64>) -> Result<Vec<(Key, Check)>> {
-    let checks = context.github.checks(&key.head, None).await?.into_iter().filter(|check| check.app() == app);
+pub(super) async fn list(
+    context: &Context,
+    key: &Key,
+    app: Option<u64>,
+) -> Result<Vec<(Key, Check)>> {
+    let checks = context
+        .github
+        .checks(&key.head, None)
+        .await?
+        .into_iter()
+        .filter(|check| check.app() == app);
     let ours = checks.filter_map(|check| {
         let mark = CheckMark::parse(context.scope, &key.head, check.external_id.as_ref()?)?;
         (mark.kind == CheckKind::Run && mark.key.competes_with(key)).then_some((mark.key, check))
@@ -172,9 +239,21 @@ pub(super) async fn list(context: &Context, key: &Key, app: Option<u64>) -> Resu
     Ok(ours.collect())
 }
 
-pub(super) async fn close(context: &Context, checks: Vec<u64>, conclusion: Conclusion, title: &str) {
-    let state = CheckState::new(Progress::Ended(conclusion), title, "The gate has ended without a result for this run.");
-    for result in together(5 * WIDTH, checks.into_iter().map(|id| context.github.update_check(id, &state))).await {
+pub(super) async fn close(
+    context: &Context,
+    checks: Vec<u64>,
+    conclusion: Conclusion,
+    title: &str,
+) {
+    let state = CheckState::new(
+        Progress::Ended(conclusion),
+        title,
+        "The gate has ended without a result for this run.",
+    );
+    for result in
+        together(5 * WIDTH, checks.into_iter().map(|id| context.github.update_check(id, &state)))
+            .await
+    {
         context.net.tolerate("end a run's check", result);
     }
 }

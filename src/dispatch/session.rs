@@ -45,6 +45,7 @@ pub(super) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(gate: Gate<'a>, hint: Option<Hint>, trouble: Option<Error>) -> Self {
+        let is_shared = gate.earlier().next().is_some();
         Self {
             context: gate.context,
             run_checks: RunChecks::default(),
@@ -52,7 +53,7 @@ impl<'a> Session<'a> {
             shown: None,
             jobs: Vec::new(),
             leftovers: Leftovers::None,
-            is_shared: gate.earlier().next().is_some(),
+            is_shared,
             hint,
             trouble,
             gate,
@@ -62,7 +63,9 @@ impl<'a> Session<'a> {
     pub async fn run(mut self) -> Outcome {
         loop {
             match self.plan_and_follow().await {
-                Err(Stop::Replan) => self.context.net.log.info("Planning again, since the pull request has changed."),
+                Err(Stop::Replan) => {
+                    self.context.net.log.info("Planning again, since the pull request has changed.")
+                }
                 Err(stop) => return self.end(stop).await,
                 Ok(decision) => return self.end(Stop::Decided(decision)).await,
             }
@@ -80,11 +83,15 @@ impl<'a> Session<'a> {
         let merge = self.wait_for_merge().await?;
         let offered = self.gate.pull.as_ref().and_then(|pull| pull.merge());
         let (subject, source) = (self.gate.subject().clone(), self.rules_source(is_trusted));
-        let basis = Basis::read(self.context, &subject, merge, self.gate.record.base.clone(), source).await?;
+        let basis =
+            Basis::read(self.context, &subject, merge, self.gate.record.base.clone(), source)
+                .await?;
         self.remember(&basis);
 
-        let (record, labels) = (&self.gate.record, self.gate.pull.as_ref().map(|pull| pull.labels()));
-        let plan = basis.plan(&subject, labels.unwrap_or_default(), &record.given, &record.requested)?;
+        let (record, labels) =
+            (&self.gate.record, self.gate.pull.as_ref().map(|pull| pull.labels()));
+        let plan =
+            basis.plan(&subject, labels.unwrap_or_default(), &record.given, &record.requested)?;
         self.context.net.log.info(&terminal::uncoloured(&plan));
         let may_run = is_trusted || record.approved;
         if plan.is_rejected() || plan.runs.is_empty() || !may_run {
@@ -104,7 +111,11 @@ impl<'a> Session<'a> {
         }
         self.shown = Some(shown);
         self.is_shared |= runs.was_contested();
-        self.leftovers = if self.is_shared && runs.has_resumed() { Leftovers::Unplanned } else { Leftovers::None };
+        self.leftovers = if self.is_shared && runs.has_resumed() {
+            Leftovers::Unplanned
+        } else {
+            Leftovers::None
+        };
         self.slots = runs.into_slots();
         result
     }
@@ -113,7 +124,8 @@ impl<'a> Session<'a> {
     fn inherit(&mut self) {
         let (memory, record) = (self.gate.memory(), &mut self.gate.record);
         record.since = memory.since.unwrap_or(record.since);
-        (record.approved, record.requested, record.given) = (memory.approved, memory.requested, memory.given);
+        (record.approved, record.requested, record.given) =
+            (memory.approved, memory.requested, memory.given);
         (record.rules, record.base) = (memory.rules, memory.base);
         record.floor = match memory.floor {
             Floor::None => None,
@@ -151,7 +163,8 @@ impl<'a> Session<'a> {
         }
         self.cancel_early(|_| true).await?;
         if is_cancel {
-            let notice = "The runs were cancelled by a comment. Comment `/azure-ci retry` to go on.";
+            let notice =
+                "The runs were cancelled by a comment. Comment `/azure-ci retry` to go on.";
             return Err(Stop::decided(Conclusion::Cancelled, "Cancelled", notice));
         }
         self.gate.record.ledger = Some(Ledger::default());
@@ -161,11 +174,15 @@ impl<'a> Session<'a> {
 
     /// Whether the head's author could have pushed it here.
     async fn vet_fork(&mut self) -> Result<bool, Stop> {
-        let Some(pull) = self.gate.pull.clone().filter(|pull| pull.is_from_fork()) else { return Ok(true) };
+        let Some(pull) = self.gate.pull.clone().filter(|pull| pull.is_from_fork()) else {
+            return Ok(true);
+        };
         // A pipeline with a full fetch would check out what was pushed after the approval.
         let key = self.gate.subject().key();
         match self.cancel_early(|run| run.mark.key != key).await {
-            Err(Stop::Failed(error)) => _ = self.context.net.tolerate::<()>("cancel the fork's earlier runs", Err(error)),
+            Err(Stop::Failed(error)) => {
+                _ = self.context.net.tolerate::<()>("cancel the fork's earlier runs", Err(error))
+            }
             other => other?,
         }
         Ok(match pull.head_owner() {
@@ -198,7 +215,13 @@ impl<'a> Session<'a> {
         let since = self.context.net.now();
         while let Some(pull) = &self.gate.pull {
             let (record, hint) = (&self.gate.record, self.hint.take());
-            let merge = merge::current(self.context, &record.subject, pull, record.floor.as_ref(), hint.as_ref());
+            let merge = merge::current(
+                self.context,
+                &record.subject,
+                pull,
+                record.floor.as_ref(),
+                hint.as_ref(),
+            );
             if let Some(merge) = merge.await? {
                 return Ok(Some(merge));
             }
@@ -209,7 +232,11 @@ impl<'a> Session<'a> {
     }
 
     fn decide_without_runs(&mut self, plan: &crate::plan::Plan<'_>) -> Decision {
-        let decision = |conclusion, title: Option<&str>, notice| Decision { conclusion, title: title.map(str::to_owned), notice };
+        let decision = |conclusion, title: Option<&str>, notice| Decision {
+            conclusion,
+            title: title.map(str::to_owned),
+            notice,
+        };
         if plan.is_rejected() {
             return decision(Conclusion::Failure, None, String::new());
         }

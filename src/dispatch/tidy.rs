@@ -37,7 +37,12 @@ pub(super) fn is_within(subject: &Subject, run: &Sighting) -> bool {
     key.origin == subject.origin && (key.origin.pull_request().is_some() || *key == subject.key())
 }
 
-pub(super) async fn find(context: &Context, subject: &Subject, jobs: &[Job], since: Timestamp) -> Result<Vec<Sighting>> {
+pub(super) async fn find(
+    context: &Context,
+    subject: &Subject,
+    jobs: &[Job],
+    since: Timestamp,
+) -> Result<Vec<Sighting>> {
     let (found, mut errors) = context.systems.find(&search(subject, jobs, since), &[]).await?;
     let runs = Vec::from_iter(found.ours.into_iter().filter(|run| is_within(subject, run)));
     match errors.pop() {
@@ -49,7 +54,10 @@ pub(super) async fn find(context: &Context, subject: &Subject, jobs: &[Job], sin
 }
 
 /// Tries each that is still going, and gives the first error.
-pub(super) async fn cancel<'a>(context: &Context, runs: impl IntoIterator<Item = &'a Sighting>) -> Result<()> {
+pub(super) async fn cancel<'a>(
+    context: &Context,
+    runs: impl IntoIterator<Item = &'a Sighting>,
+) -> Result<()> {
     let cancelled = runs.into_iter().filter(|run| run.is_going()).map(async |run| {
         context.systems.of(&run.job)?.cancel(run).await?;
         context.net.log.info(&format!("Cancelled {}", run.link.url));
@@ -61,20 +69,31 @@ pub(super) async fn cancel<'a>(context: &Context, runs: impl IntoIterator<Item =
 /// Takes the runs that have ended out of the sweep's sight.
 pub(super) async fn release<'a>(context: &Context, runs: impl IntoIterator<Item = &'a Sighting>) {
     let done = runs.into_iter().filter(|run| run.is_open && run.state.has_ended());
-    let released = together(WIDTH, done.map(async |run| context.systems.of(&run.job)?.release(run).await));
+    let released =
+        together(WIDTH, done.map(async |run| context.systems.of(&run.job)?.release(run).await));
     // What is left, the next sweep releases.
     context.net.within(context.net.tempo.patience(), released).await;
 }
 
 /// Keeps the gate's record, which a later gate for the same head still reads.
-pub(super) async fn end_gate(context: &Context, gate: &Past, conclusion: Conclusion, title: &str) -> Result<()> {
+pub(super) async fn end_gate(
+    context: &Context,
+    gate: &Past,
+    conclusion: Conclusion,
+    title: &str,
+) -> Result<()> {
     let mut state = CheckState::new(Progress::Ended(conclusion), title, &format!("{title}."));
     state.output.text = gate.record.as_ref().map(|record| record.encode());
     context.github.update_check(gate.id, &state).await.map(drop)
 }
 
 /// Ends the unfinished gates before `newest` with its verdict, or as cancelled if they had another target.
-pub(super) async fn end_earlier(context: &Context, earlier: &[&Past], newest: &crate::gate::Key, verdict: Conclusion) {
+pub(super) async fn end_earlier(
+    context: &Context,
+    earlier: &[&Past],
+    newest: &crate::gate::Key,
+    verdict: Conclusion,
+) {
     let ended = earlier.iter().filter(|gate| gate.conclusion.is_none()).map(async |gate| {
         let conclusion = if gate.mark.key == *newest { verdict } else { Conclusion::Cancelled };
         end_gate(context, gate, conclusion, "A newer check of this name took over").await
@@ -102,7 +121,23 @@ pub(super) async fn end_detached(context: &Context, origin: Origin, head: &Sha, 
 pub(super) async fn end_superseded(context: &Context, gate: &Past, why: &str) -> Result<()> {
     end_gate(context, gate, Conclusion::Cancelled, why).await?;
     let listed = run_checks::list(context, &gate.mark.key, gate.app).await?;
-    let own = listed.iter().filter(|(key, check)| *key == gate.mark.key && check.conclusion().is_none());
-    run_checks::close(context, own.map(|(_, check)| check.id).collect(), Conclusion::Cancelled, why).await;
+    let own =
+        listed.iter().filter(|(key, check)| *key == gate.mark.key && check.conclusion().is_none());
+    run_checks::close(
+        context,
+        own.map(|(_, check)| check.id).collect(),
+        Conclusion::Cancelled,
+        why,
+    )
+    .await;
     Ok(())
+}
+
+/// For the heads whose runs were just cancelled.
+pub(super) async fn end_former_heads(context: &Context, subject: &Subject, cancelled: &[Sighting]) {
+    let heads =
+        cancelled.iter().map(|run| &run.mark.key.head).filter(|head| **head != subject.head);
+    for head in BTreeSet::from_iter(heads).into_iter().take(3) {
+        end_detached(context, subject.origin, head, "A newer commit was pushed").await;
+    }
 }

@@ -22,14 +22,20 @@ pub fn parse(comment: &str) -> Option<Result<Command, String>> {
     Some(match (verb.to_ascii_lowercase().as_str(), rest) {
         ("retry", "") => Ok(Command::Retry),
         ("cancel", "") => Ok(Command::Cancel),
-        ("retry" | "cancel", _) => Err(format!("`{PREFIX} {verb}` takes nothing after it on its line")),
+        ("retry" | "cancel", _) => {
+            Err(format!("`{PREFIX} {verb}` takes nothing after it on its line"))
+        }
         ("run", _) => {
             let (word, after) = first_word(rest);
             let approves = Sha::parse(word);
             let names = if approves.is_some() { after } else { rest };
             Ok(Command::Run { approves, names: names.to_owned() })
         }
-        _ => Err(format!("unknown command {}; {}", quoted(verb), suggestion(verb, ["run", "retry", "cancel"]))),
+        _ => Err(format!(
+            "unknown command {}; {}",
+            quoted(verb),
+            suggestion(verb, ["run", "retry", "cancel"])
+        )),
     })
 }
 
@@ -49,7 +55,9 @@ mod tests {
     #[test]
     fn only_a_command_on_the_first_line_counts() {
         assert_eq!(parse("\n /azure-ci  retry \r\nflaky"), Some(Ok(Command::Retry)));
-        for other in ["> /azure-ci retry", "try\n/azure-ci retry", "/azure-city run", "`/azure-ci run`", ""] {
+        for other in
+            ["> /azure-ci retry", "try\n/azure-ci retry", "/azure-city run", "`/azure-ci run`", ""]
+        {
             assert_eq!(parse(other), None, "{other}");
         }
         assert!(parse("/azure-ci rety").unwrap().unwrap_err().contains("`retry`"));

@@ -82,7 +82,11 @@ impl Mark {
     fn from_words(words: &[&str]) -> Option<Self> {
         let [origin, head, aim, definition, attempt] = words else { return None };
         Some(Self {
-            key: Key { origin: Origin::parse(origin)?, head: Sha::parse(head)?, aim: aim.parse().ok()? },
+            key: Key {
+                origin: Origin::parse(origin)?,
+                head: Sha::parse(head)?,
+                aim: aim.parse().ok()?,
+            },
             definition: definition.parse().ok()?,
             attempt: attempt.parse().ok()?,
         })

@@ -12,7 +12,7 @@ mod subject;
 
 pub use history::{Floor, Memory, Past};
 pub use mark::{CheckKind, CheckMark, Mark, Retry, Scope};
-pub use record::{Ask, Entry, Forced, Ledger, Owner, Record, RulesSource, Source};
+pub use record::{Ask, Forced, Ledger, Owner, Record, RulesSource, Source};
 pub use record::{Depth, Drafts, Options, PerRunChecks};
 pub use sighting::Sighting;
 pub use slot::{Slot, Unsettled};

@@ -224,7 +224,12 @@ impl Ledger {
     fn shrink(&mut self) {
         let mut entries = Vec::from_iter(std::mem::take(&mut self.runs));
         entries.sort_by_key(|(_, entry)| {
-            (entry.forced.is_none(), entry.forgiven == 0, entry.reused.is_none(), entry.id.is_none())
+            (
+                entry.forced.is_none(),
+                entry.forgiven == 0,
+                entry.reused.is_none(),
+                entry.id.is_none(),
+            )
         });
         entries.truncate(entries.len() * 3 / 4);
         *self = Self { runs: entries.into_iter().collect(), is_partial: true, idle_until: None };

@@ -33,7 +33,19 @@ impl Sighting {
     /// One that was just queued, or of which only the id is known.
     pub fn new(job: Job, id: u64, mark: Mark, commit: Sha, queued: Timestamp, link: Link) -> Self {
         let (state, started, finished) = (State::Queued, None, None);
-        Self { job, id, mark, commit, state, queued, started, finished, link, is_open: false, resists_retry: false }
+        Self {
+            job,
+            id,
+            mark,
+            commit,
+            state,
+            queued,
+            started,
+            finished,
+            link,
+            is_open: false,
+            resists_retry: false,
+        }
     }
 
     pub fn deleted(&self) -> Self {

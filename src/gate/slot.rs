@@ -62,7 +62,9 @@ impl Slot {
 
     /// The run of the latest attempt. An attempt that was refused has none.
     pub fn current(&self) -> Option<&Sighting> {
-        self.run.as_ref().filter(|run| self.unsettled.is_none() && run.mark.attempt == self.attempts())
+        self.run
+            .as_ref()
+            .filter(|run| self.unsettled.is_none() && run.mark.attempt == self.attempts())
     }
 
     /// The run, if it was started for an earlier push.
@@ -75,11 +77,16 @@ impl Slot {
     }
 
     fn forced(&self) -> Option<&Forced> {
-        self.forced.as_ref().filter(|(attempt, _)| *attempt == self.attempts()).map(|(_, forced)| forced)
+        self.forced
+            .as_ref()
+            .filter(|(attempt, _)| *attempt == self.attempts())
+            .map(|(_, forced)| forced)
     }
 
     pub fn attempt(&self) -> Option<Attempt> {
-        let attempt = |number, queued, state| Some(Attempt { number, forgiven: self.forgiven, queued, state });
+        let attempt = |number, queued, state| {
+            Some(Attempt { number, forgiven: self.forgiven, queued, state })
+        };
         if let Some(unsettled) = &self.unsettled {
             return attempt(unsettled.attempt, unsettled.since, State::Queued);
         }
@@ -101,23 +108,33 @@ impl Slot {
 
     /// The run to retry in place, if that can count as the next attempt.
     pub fn retriable(&self) -> Option<&Sighting> {
-        let has_failed = |run: &&Sighting| matches!(run.state, State::Ended(Ending::Failed(_) | Ending::Cancelled));
-        self.current().filter(has_failed).filter(|run| self.reused().is_none() && !self.outlasted(run) && !run.resists_retry)
+        let has_failed = |run: &&Sighting| {
+            matches!(run.state, State::Ended(Ending::Failed(_) | Ending::Cancelled))
+        };
+        self.current()
+            .filter(has_failed)
+            .filter(|run| self.reused().is_none() && !self.outlasted(run) && !run.resists_retry)
     }
 
     /// Takes the run if it is the one that stands: the latest attempt, and of twins the older.
     pub fn see(&mut self, seen: &Sighting) {
-        let rank = |run: &Sighting| (run.mark.attempt, !run.is_cancelled(), run.mark.key == self.key, Reverse(run.id));
+        let rank = |run: &Sighting| {
+            (run.mark.attempt, !run.is_cancelled(), run.mark.key == self.key, Reverse(run.id))
+        };
         let is_mine = seen.job == self.job && seen.mark.definition == self.definition;
         let stands = match &self.run {
             Some(run) if run.is_same_run(seen) => true,
-            other => seen.mark.key == self.key && other.as_ref().is_none_or(|run| rank(seen) > rank(run)),
+            other => {
+                seen.mark.key == self.key && other.as_ref().is_none_or(|run| rank(seen) > rank(run))
+            }
         };
         if !is_mine || !stands {
             return;
         }
         if seen.mark.attempt > self.run.as_ref().map_or(0, |run| run.mark.attempt) {
-            self.forced.take_if(|(attempt, forced)| *attempt <= seen.mark.attempt && matches!(forced, Forced::Refused(_)));
+            self.forced.take_if(|(attempt, forced)| {
+                *attempt <= seen.mark.attempt && matches!(forced, Forced::Refused(_))
+            });
         }
         self.unsettled.take_if(|unsettled| unsettled.attempt <= seen.mark.attempt);
         self.run = Some(seen.clone());
@@ -167,12 +184,17 @@ impl Slot {
             !run.is_cancelled() && !run.is_going() && run.state != State::Ended(Ending::Deleted)
         });
         // Someone tried it again by hand, or it ended before the cancellation reached it.
-        if has_passed && memory.ask == Ask::Retry || is_revived && self.forced() == Some(&Forced::Cancelled) {
+        if has_passed && memory.ask == Ask::Retry
+            || is_revived && self.forced() == Some(&Forced::Cancelled)
+        {
             self.forced = None;
         }
-        let was_dropped = memory.last_plan.as_ref().is_some_and(|plan| !plan.contains(&self.definition));
+        let was_dropped =
+            memory.last_plan.as_ref().is_some_and(|plan| !plan.contains(&self.definition));
         let is_wanted = match self.attempt().map(|attempt| attempt.state) {
-            Some(State::Cancelling | State::Ended(Ending::Cancelled)) => memory.ask >= Ask::Resume || was_dropped,
+            Some(State::Cancelling | State::Ended(Ending::Cancelled)) => {
+                memory.ask >= Ask::Resume || was_dropped
+            }
             Some(State::Ended(ending)) => !ending.is_pass() && memory.ask >= Ask::Retry,
             _ => false,
         };
@@ -185,17 +207,28 @@ impl Slot {
     pub fn entry(&self) -> Entry {
         let run = self.run.as_ref().filter(|run| run.mark.attempt == self.attempts());
         let forced = match self.forced() {
-            Some(Forced::Refused(reason)) => Some(Forced::Refused(shorten(reason, 500).into_owned())),
+            Some(Forced::Refused(reason)) => {
+                Some(Forced::Refused(shorten(reason, 500).into_owned()))
+            }
             // Jenkins forgets what was cancelled in its queue, and a deleted run may be retried or tolerated.
-            None if self.attempt().is_some_and(|it| it.state == State::Ended(Ending::Cancelled)) => Some(Forced::Cancelled),
+            None if self
+                .attempt()
+                .is_some_and(|it| it.state == State::Ended(Ending::Cancelled)) =>
+            {
+                Some(Forced::Cancelled)
+            }
             other => other.cloned(),
         };
         Entry {
             attempt: self.attempts(),
             forgiven: self.forgiven,
             id: run.map(|run| run.id),
-            number: run.filter(|run| matches!(run.job, Job::Jenkins(_))).and_then(|run| run.link.id),
-            reused: run.filter(|run| run.mark.key != self.key).map(|run| (run.mark.key.head.clone(), run.commit.clone())),
+            number: run
+                .filter(|run| matches!(run.job, Job::Jenkins(_)))
+                .and_then(|run| run.link.id),
+            reused: run
+                .filter(|run| run.mark.key != self.key)
+                .map(|run| (run.mark.key.head.clone(), run.commit.clone())),
             forced,
             is_awaited: self.awaited().is_some(),
         }

@@ -66,12 +66,17 @@ impl GitHub {
         body["return_run_details"] = json!(true);
         let reply = match self.send(call.json(&body)).await {
             // Enterprise Server does not know the field.
-            Err(error) if error.status().is_some() && error.to_string().contains("return_run_details") => {
+            Err(error)
+                if error.status().is_some() && error.to_string().contains("return_run_details") =>
+            {
                 self.send(plain).await?
             }
             other => other?,
         };
-        Ok(reply.json::<serde_json::Value>(NAME).ok().and_then(|body| body["workflow_run_id"].as_u64()))
+        Ok(reply
+            .json::<serde_json::Value>(NAME)
+            .ok()
+            .and_then(|body| body["workflow_run_id"].as_u64()))
     }
 
     /// The newest hundred, and all back to `since`.
@@ -80,7 +85,9 @@ impl GitHub {
         let (call, mut runs) = (call.query("event", "workflow_dispatch"), Vec::new());
         // GitHub gives no more than 1,000 of a filtered list.
         for number in 1..=10 {
-            let Some((page, has_more)) = optional(self.page::<Runs>(&call, number).await)? else { break };
+            let Some((page, has_more)) = optional(self.page::<Runs>(&call, number).await)? else {
+                break;
+            };
             runs.extend(page.workflow_runs);
             if !has_more || runs.last().is_none_or(|run| run.created_at < since) {
                 break;
@@ -98,7 +105,8 @@ impl GitHub {
     /// Its latest attempt, unless one is named.
     pub async fn workflow_run(&self, id: u64, attempt: Option<u32>) -> Result<Option<WorkflowRun>> {
         let attempt = attempt.map(|number| format!("/attempts/{number}")).unwrap_or_default();
-        let reply = optional(self.poll(Call::get(self.at(&format!("actions/runs/{id}{attempt}")))).await)?;
+        let reply =
+            optional(self.poll(Call::get(self.at(&format!("actions/runs/{id}{attempt}")))).await)?;
         reply.map(|reply| reply.json(NAME)).transpose()
     }
 
@@ -115,7 +123,8 @@ impl GitHub {
         struct Jobs {
             jobs: Vec<WorkflowJob>,
         }
-        let call = Call::get(self.at(&format!("actions/runs/{run}/jobs"))).query("filter", "latest");
+        let call =
+            Call::get(self.at(&format!("actions/runs/{run}/jobs"))).query("filter", "latest");
         let (call, mut jobs) = (call.brief(), Vec::new());
         for number in 1..=3 {
             let (page, has_more) = self.page::<Jobs>(&call, number).await?;

@@ -22,7 +22,10 @@ pub enum Credential {
     /// Enough to read a public repository.
     Anonymous,
     /// `source` names the input or variable that it came from.
-    Token { source: &'static str, header: SecretString },
+    Token {
+        source: &'static str,
+        header: SecretString,
+    },
     App(Box<App>),
 }
 
@@ -38,7 +41,9 @@ impl Credential {
     pub fn token(net: &Net, source: &'static str, token: &str) -> Result<Self> {
         let header = bearer(net, token);
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Error::Input(format!("{source} is not a token; paste it again, on one line")));
+            return Err(Error::Input(format!(
+                "{source} is not a token; paste it again, on one line"
+            )));
         }
         Ok(Self::Token { source, header })
     }
@@ -113,7 +118,8 @@ impl GitHub {
                 other => other,
             })
         };
-        let installation: Installation = as_app(Call::get(self.at("installation"))).await?.json(NAME)?;
+        let installation: Installation =
+            as_app(Call::get(self.at("installation"))).await?.json(NAME)?;
         app.id.set(installation.app_id);
         let url = self.api.at(&format!("app/installations/{}/access_tokens", installation.id));
         let name = self.repository.rsplit('/').next();

@@ -78,12 +78,21 @@ impl CheckState {
         Self { progress, output, url: None, annotations: Vec::new() }
     }
 
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        match self.progress {
+            Progress::Ended(conclusion) => Some(conclusion),
+            _ => None,
+        }
+    }
+
     /// Keys without a value are left out, because GitHub refuses nulls.
     fn body(&self) -> Value {
         let mut body = match self.progress {
             Progress::Queued => json!({ "status": "queued" }),
             Progress::InProgress => json!({ "status": "in_progress" }),
-            Progress::Ended(conclusion) => json!({ "status": "completed", "conclusion": conclusion }),
+            Progress::Ended(conclusion) => {
+                json!({ "status": "completed", "conclusion": conclusion })
+            }
         };
         if let Some(url) = &self.url {
             body["details_url"] = json!(url);
@@ -155,7 +164,9 @@ impl GitHub {
             };
             self.net().pause(self.service.backoff(tries)).await?;
             let mut made = self.checks(commit, Some(name)).await?.into_iter();
-            if let Some(check) = made.rfind(|check| check.external_id.as_deref() == Some(external_id)) {
+            if let Some(check) =
+                made.rfind(|check| check.external_id.as_deref() == Some(external_id))
+            {
                 return Ok(check);
             }
             if self.net().now() >= give_up {
@@ -165,10 +176,16 @@ impl GitHub {
     }
 
     pub async fn update_check(&self, id: u64, state: &CheckState) -> Result<Check> {
-        self.write_check(&Call::patch(self.at(&format!("check-runs/{id}"))), &json!({}), state).await
+        self.write_check(&Call::patch(self.at(&format!("check-runs/{id}"))), &json!({}), state)
+            .await
     }
 
-    async fn write_check(&self, call: &Call, identity: &Value, state: &CheckState) -> Result<Check> {
+    async fn write_check(
+        &self,
+        call: &Call,
+        identity: &Value,
+        state: &CheckState,
+    ) -> Result<Check> {
         let mut versions = state.plainer_versions().to_vec();
         versions.dedup();
         let mut versions = versions.iter();

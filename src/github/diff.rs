@@ -58,7 +58,10 @@ impl Comparison {
     /// An empty list is not believed either: it is what a diff that failed would look like.
     fn whole_list(self) -> Option<Result<Changes>> {
         (1..COMPARE_CAP).contains(&self.files.len()).then(|| {
-            let names = self.files.into_iter().flat_map(|file| [Some(file.filename), file.previous_filename]);
+            let names = self
+                .files
+                .into_iter()
+                .flat_map(|file| [Some(file.filename), file.previous_filename]);
             Ok(Changes::new(names.flatten())?)
         })
     }
@@ -67,7 +70,8 @@ impl Comparison {
 impl GitHub {
     /// What turns `old` into `new`, whatever their history.
     pub async fn diff(&self, old: &Sha, new: &Sha) -> Result<Diff> {
-        let listed = self.listing(old, new).await?.filter(|found| found.merge_base_commit.sha == *old);
+        let listed =
+            self.listing(old, new).await?.filter(|found| found.merge_base_commit.sha == *old);
         let changes = match listed.and_then(Comparison::whole_list) {
             Some(changes) => changes?,
             None => self.tree_diff(old, new).await?,
@@ -116,7 +120,8 @@ impl GitHub {
     /// Reads whole trees where GitHub gives them, and goes down a level where it does not.
     pub async fn tree_diff(&self, old: &Sha, new: &Sha) -> Result<Changes> {
         let mut paths = Vec::new();
-        let root = Folder { prefix: String::new(), versions: [Some(old.clone()), Some(new.clone())] };
+        let root =
+            Folder { prefix: String::new(), versions: [Some(old.clone()), Some(new.clone())] };
         let mut folders = Vec::from_iter((old != new).then_some(root));
         while !folders.is_empty() {
             let batch = folders.split_off(folders.len().saturating_sub(4));
@@ -147,7 +152,8 @@ impl GitHub {
         };
         if old.truncated || new.truncated {
             let folder = crate::text::quoted(&format!("/{}", folder.prefix));
-            let message = format!("GitHub cannot list all of {folder}; spread its files over subfolders");
+            let message =
+                format!("GitHub cannot list all of {folder}; spread its files over subfolders");
             return Err(ChangesError::Unreadable(message).into());
         }
         // A name that is a file on one side and a folder on the other is two things.

@@ -41,7 +41,13 @@ pub struct GitHub {
 impl GitHub {
     pub fn new(net: Rc<Net>, api: Base, repository: &str, credential: Credential) -> Self {
         let service = Service::new(NAME, net, 30 * SECOND);
-        Self { service, api, repository: repository.to_owned(), credential, polled: RefCell::default() }
+        Self {
+            service,
+            api,
+            repository: repository.to_owned(),
+            credential,
+            polled: RefCell::default(),
+        }
     }
 
     /// Known only for an App that has signed in.
@@ -102,7 +108,8 @@ impl GitHub {
     async fn send(&self, call: Call) -> Result<Reply> {
         let header = self.authorization().await?;
         let mut reply = self.follow(call.clone(), header.as_ref()).await?;
-        if let (401, Credential::App(app), Some(header)) = (reply.status, &self.credential, &header) {
+        if let (401, Credential::App(app), Some(header)) = (reply.status, &self.credential, &header)
+        {
             app.token.discard(header).await;
             reply = self.follow(call.clone(), self.authorization().await?.as_ref()).await?;
         }
@@ -147,14 +154,19 @@ impl GitHub {
         let body: Value = reply.json(NAME).unwrap_or_default();
         let details = body["errors"].as_array().into_iter().flatten();
         let words = [&body["message"]].into_iter().chain(details.map(|error| &error["message"]));
-        let words = self.net().log.redact(&Vec::from_iter(words.filter_map(Value::as_str)).join("; "));
-        let (words, status, source) = (shorten(&words, 500), reply.status, self.credential.source());
+        let words =
+            self.net().log.redact(&Vec::from_iter(words.filter_map(Value::as_str)).join("; "));
+        let (words, status, source) =
+            (shorten(&words, 500), reply.status, self.credential.source());
         if status == 401 {
-            return Err(Error::Credential(format!("GitHub refused {source} ({words}); give it a valid one")));
+            return Err(Error::Credential(format!(
+                "GitHub refused {source} ({words}); give it a valid one"
+            )));
         }
         let mut message = format!("GitHub answered {} with {status} {words}", call.describe());
         if status == 403 {
-            let needed = reply.header("x-accepted-github-permissions").unwrap_or("those in the manual");
+            let needed =
+                reply.header("x-accepted-github-permissions").unwrap_or("those in the manual");
             message += &format!("; {source} needs these permissions: {needed}");
         }
         Err(reply.error(message.trim_end().to_owned()))

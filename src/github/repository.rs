@@ -149,6 +149,8 @@ impl GitHub {
 
     pub async fn comment(&self, number: u64, body: &str) -> Result<()> {
         let call = Call::post(self.at(&format!("issues/{number}/comments")));
-        self.send(call.json(&self.redacted(json!({ "body": body }))).creating().brief()).await.map(drop)
+        self.send(call.json(&self.redacted(json!({ "body": body }))).creating().brief())
+            .await
+            .map(drop)
     }
 }

@@ -118,12 +118,14 @@ impl Call {
     }
 
     pub fn form<'a>(self, fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let body =
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         self.body("application/x-www-form-urlencoded; charset=utf-8", body)
     }
 
     fn body(self, kind: &str, body: String) -> Self {
-        let call = self.header("content-type", kind).header("content-length", body.len().to_string());
+        let call =
+            self.header("content-type", kind).header("content-length", body.len().to_string());
         Self { body: body.into(), ..call }
     }
 
@@ -202,7 +204,10 @@ mod tests {
     #[test]
     fn names_stay_inside_their_segment_and_the_prefix_is_kept() {
         let base = Base::parse("url", "https://me:pw@host/api/v3/?x=1#y").unwrap();
-        assert_eq!(base.at("a b/c?d#e%2F/../f").as_str(), "https://host/api/v3/a%20b/c%3Fd%23e%252F/f");
+        assert_eq!(
+            base.at("a b/c?d#e%2F/../f").as_str(),
+            "https://host/api/v3/a%20b/c%3Fd%23e%252F/f"
+        );
         assert!(Base::parse("url", "host/path").is_err());
     }
 }

@@ -98,6 +98,10 @@ impl Net {
         self.is_hurried.set(true);
     }
 
+    pub fn is_hurried(&self) -> bool {
+        self.is_hurried.get()
+    }
+
     /// `None` if the work took longer.
     pub async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {

@@ -142,7 +142,9 @@ impl Service {
         }
         request.body(call.body.clone()).map_err(|error| {
             let name = self.name;
-            Error::Input(format!("a request to {name} cannot be made ({error}); check its address and token"))
+            Error::Input(format!(
+                "a request to {name} cannot be made ({error}); check its address and token"
+            ))
         })
     }
 
@@ -173,6 +175,7 @@ impl Service {
 
 /// Seconds, or a date.
 fn retry_after(text: &str, now: Timestamp) -> Option<Duration> {
-    let seconds = text.trim().parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
+    let seconds =
+        text.trim().parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
     seconds.or_else(|| Some(between(now, super::http_date(text)?)))
 }

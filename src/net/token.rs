@@ -42,7 +42,8 @@ impl Renewed {
 
     /// Forgets a token that was turned away, unless it has been replaced already.
     pub async fn discard(&self, refused: &SecretString) {
-        let is_it = |(header, _): &mut (SecretString, _)| header.expose_secret() == refused.expose_secret();
+        let is_it =
+            |(header, _): &mut (SecretString, _)| header.expose_secret() == refused.expose_secret();
         self.0.lock().await.take_if(is_it);
     }
 }

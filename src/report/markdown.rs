@@ -19,8 +19,6 @@ pub struct Report<'a> {
     pub plan: &'a Plan<'a>,
     /// By run.
     pub views: Option<&'a [RunView]>,
-    /// Markdown to put first.
-    pub notice: &'a str,
 }
 
 impl Report<'_> {
@@ -35,7 +33,6 @@ impl Report<'_> {
     pub fn body(&self, bytes: usize) -> String {
         let footer = self.footer();
         let mut page = Page::new(bytes.saturating_sub(footer.len()));
-        page.block(self.notice);
         self.write_failures(&mut page);
         let mut entries = Vec::from_iter(&self.plan.components);
         entries.sort_by_cached_key(|entry| {
@@ -64,10 +61,9 @@ impl Report<'_> {
         page.finish() + &footer
     }
 
-    /// The body under a heading, then the graph and the times.
-    pub fn job_summary(&self, heading: &str) -> String {
+    /// The body, then the graph and the times.
+    pub fn job_summary(&self) -> String {
         let mut page = Page::new(SUMMARY_BYTES);
-        page.block(heading);
         page.block(&self.body(SUMMARY_BYTES * 2 / 3));
         if let Some(graph) = mermaid::for_github(self.plan, self.views) {
             page.block(&format!("### Order\n\n```mermaid\n{graph}```"));
@@ -188,4 +184,32 @@ pub fn run_check(plan: &Plan<'_>, run: RunId, view: &RunView) -> (String, String
         _ => wording::label(view).to_owned(),
     };
     (title, page.finish())
+}
+
+/// The name and summary of a check for each pipeline that has no run of its own in the plan.
+pub fn unplanned_checks<'a>(plan: &'a Plan<'a>) -> impl Iterator<Item = (String, String)> {
+    let components = plan.rules.components.iter().enumerate().filter(|(id, component)| {
+        let stages = plan.stages_building(*id);
+        component.job.is_some() && stages.iter().all(|&stage| plan.stages[stage].id != *id)
+    });
+    components.flat_map(|(id, component)| {
+        let why = match plan.components.iter().find(|entry| entry.id == id) {
+            None => "not selected by this change".to_owned(),
+            Some(entry) => wording::built_by(plan, entry, code)
+                .unwrap_or_else(|| code(entry.idle.as_deref().unwrap_or_default())),
+        };
+        component.rows().map(move |row| (component.run_name(row), format!("Not run: {why}.")))
+    })
+}
+
+/// `deeds` are pairs of a subject and what was done about it.
+pub fn sweep_summary(headline: &str, deeds: &[(String, String)]) -> String {
+    let mut page = Page::new(SUMMARY_BYTES);
+    page.block(&format!("## {headline}"));
+    let lines = deeds.iter().map(|(subject, deed)| row([code(subject), code(deed)]));
+    page.lines(&table_head(&["Gate", "What was done"]), lines);
+    if deeds.is_empty() {
+        page.block("No gate needed anything.");
+    }
+    page.finish()
 }

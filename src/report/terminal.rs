@@ -103,3 +103,8 @@ fn write_unowned(out: &mut String, plan: &Plan<'_>) {
 pub fn result(plan: &Plan<'_>, view: &RunView) -> String {
     wording::result(plan, view, wording::label(view), plain)
 }
+
+/// The plan, for a log.
+pub fn uncoloured(plan: &Plan<'_>) -> String {
+    anstream::adapter::strip_str(&self::plan(plan)).to_string()
+}

@@ -105,23 +105,34 @@ pub trait System {
     }
 }
 
-/// Those that the inputs give access to.
-pub struct Systems(pub Vec<Box<dyn System>>);
+pub struct Systems {
+    /// Those that the inputs give access to.
+    pub open: Vec<Box<dyn System>>,
+    /// What is wrong with the inputs for each of the others. It matters only once a run there is planned.
+    pub azure_mistake: Option<String>,
+    pub jenkins_mistake: Option<String>,
+}
 
 impl Systems {
     pub fn of(&self, job: &Job) -> Result<&dyn System> {
-        self.0.iter().map(Box::as_ref).find(|system| system.runs(job)).ok_or_else(|| {
-            let inputs = match job {
-                Job::Jenkins(_) => "`jenkins-url`, `jenkins-user` and `jenkins-token`",
-                _ => "`azure-devops-project-url`, and `azure-devops-token` or `azure-client-id`",
+        self.open.iter().map(Box::as_ref).find(|system| system.runs(job)).ok_or_else(|| {
+            let (mistake, inputs) = match job {
+                Job::Jenkins(_) => {
+                    (&self.jenkins_mistake, "`jenkins-url`, `jenkins-user` and `jenkins-token`")
+                }
+                _ => (
+                    &self.azure_mistake,
+                    "`azure-devops-project-url`, and `azure-devops-token` or `azure-client-id`",
+                ),
             };
-            Error::Input(format!("{job} is planned, so the action needs the inputs {inputs}"))
+            let absent = || format!("{job} is planned, so the action needs the inputs {inputs}");
+            Error::Input(mistake.clone().unwrap_or_else(absent))
         })
     }
 
     /// An error counts only in a system that runs one of `needed`. Any other is tidied if it can be.
     pub async fn find(&self, search: &Search<'_>, needed: &[Job]) -> Result<(Found, Vec<Error>)> {
-        let asked = self.0.iter().map(async |system| match system.find(search).await {
+        let asked = self.open.iter().map(async |system| match system.find(search).await {
             Err(error) if needed.iter().any(|job| system.runs(job)) => Err(error),
             Err(Error::Interrupted) => Err(Error::Interrupted),
             other => Ok(other),
@@ -139,7 +150,7 @@ impl Systems {
     }
 
     pub async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
-        let asked = self.0.iter().map(async |system| {
+        let asked = self.open.iter().map(async |system| {
             let own = Vec::from_iter(runs.iter().copied().filter(|run| system.runs(&run.job)));
             if own.is_empty() { Ok(Vec::new()) } else { system.observe(&own).await }
         });

@@ -46,7 +46,14 @@ impl Workflows {
             started: run.run_started_at.filter(|_| state != State::Queued),
             finished: run.updated_at.filter(|_| state.has_ended()),
             state,
-            ..Sighting::new(job.clone(), run.id, mark, commit, rerun.unwrap_or(run.created_at), self.link(run.id))
+            ..Sighting::new(
+                job.clone(),
+                run.id,
+                mark,
+                commit,
+                rerun.unwrap_or(run.created_at),
+                self.link(run.id),
+            )
         }
     }
 }
@@ -59,14 +66,28 @@ impl System for Workflows {
 
     async fn start(&self, order: &Order<'_>) -> Result<Start> {
         let file = order.job.name();
-        Ok(match self.github.dispatch_workflow(&file, &order.subject.target, &order.parameters).await {
-            Err(error) => return refusal(error),
-            Ok(None) => Start::Accepted,
-            Ok(Some(id)) => {
-                let (job, mark, commit) = (order.job.clone(), order.mark.clone(), order.commit.clone());
-                Start::Queued(Box::new(Sighting::new(job, id, mark, commit, self.net.now(), self.link(id))))
-            }
-        })
+        Ok(
+            match self
+                .github
+                .dispatch_workflow(&file, &order.subject.target, &order.parameters)
+                .await
+            {
+                Err(error) => return refusal(error),
+                Ok(None) => Start::Accepted,
+                Ok(Some(id)) => {
+                    let (job, mark, commit) =
+                        (order.job.clone(), order.mark.clone(), order.commit.clone());
+                    Start::Queued(Box::new(Sighting::new(
+                        job,
+                        id,
+                        mark,
+                        commit,
+                        self.net.now(),
+                        self.link(id),
+                    )))
+                }
+            },
+        )
     }
 
     async fn find(&self, search: &Search<'_>) -> Result<Found> {
@@ -85,9 +106,13 @@ impl System for Workflows {
     async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
         let fresh = runs.iter().map(async |&known| {
             Ok(match self.github.workflow_run(known.id, None).await? {
-                Some(run) => self.sighting(&known.job, known.mark.clone(), known.commit.clone(), &run),
+                Some(run) => {
+                    self.sighting(&known.job, known.mark.clone(), known.commit.clone(), &run)
+                }
                 // A run can be missing for a moment after its dispatch.
-                None if self.net.now() < later(known.queued, self.net.tempo.settle()) => known.clone(),
+                None if self.net.now() < later(known.queued, self.net.tempo.settle()) => {
+                    known.clone()
+                }
                 None => known.deleted(),
             })
         });
@@ -100,28 +125,43 @@ impl System for Workflows {
 
     async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details> {
         let (log, mut details) = (&self.net.log, Details::default());
-        if !run.state.has_passed() && (depth == Depth::None || !matches!(run.state, State::Ended(Ending::Failed(_)))) {
+        if !run.state.has_passed()
+            && (depth == Depth::None || !matches!(run.state, State::Ended(Ending::Failed(_))))
+        {
             return Ok(details);
         }
-        let has_failed = |conclusion: &Option<String>| matches!(conclusion.as_deref(), Some("failure" | "timed_out"));
+        let has_failed = |conclusion: &Option<String>| {
+            matches!(conclusion.as_deref(), Some("failure" | "timed_out"))
+        };
         for job in self.github.workflow_jobs(run.id).await? {
             if run.state.has_passed() && job.conclusion.as_deref() == Some("skipped") {
                 details.skipped_stages.push(plain(log, &job.name));
             }
             // Checks made through the API are listed among the jobs, without steps.
-            if run.state.has_passed() || !has_failed(&job.conclusion) || job.steps.is_empty() || details.problems.len() >= 10 {
+            if run.state.has_passed()
+                || !has_failed(&job.conclusion)
+                || job.steps.is_empty()
+                || details.problems.len() >= 10
+            {
                 continue;
             }
             let url = format!("{}/job/{}", run.link.url, job.id);
-            let step = job.steps.iter().find(|step| has_failed(&step.conclusion)).map(|step| &step.name);
+            let step =
+                job.steps.iter().find(|step| has_failed(&step.conclusion)).map(|step| &step.name);
             let places = [Some(&job.name), step].into_iter().flatten();
-            let places = places.map(|name| Place { name: plain(log, name), url: Some(url.clone()) });
+            let places =
+                places.map(|name| Place { name: plain(log, name), url: Some(url.clone()) });
             let mut problem = Problem { places: places.collect(), ..Problem::default() };
             if depth == Depth::Full && details.problems.len() < 3 {
-                let text = self.github.job_log_end(job.id, log_tail::BYTES).await.unwrap_or_default();
+                let text =
+                    self.github.job_log_end(job.id, log_tail::BYTES).await.unwrap_or_default();
                 // The runner's own tidying follows the last error.
                 let end = text.rfind("##[error]").and_then(|at| Some(at + text[at..].find('\n')?));
-                problem.log_tail = log_tail::tidy(log, &text[..end.unwrap_or(text.len())], text.len() >= log_tail::BYTES);
+                problem.log_tail = log_tail::tidy(
+                    log,
+                    &text[..end.unwrap_or(text.len())],
+                    text.len() >= log_tail::BYTES,
+                );
             }
             details.problems.push(problem);
         }

@@ -26,18 +26,27 @@ impl Runs<'_> {
         let value_of = |placeholder: &Placeholder| match placeholder {
             Placeholder::DispatchId => Some(mark.dispatch_id(self.context.scope, commit)),
             Placeholder::RunId(name) => {
-                let ids = self.plan.runs_feeding(run, name).filter_map(|other| self.slots[other].current()?.link.id);
+                let ids = self
+                    .plan
+                    .runs_feeding(run, name)
+                    .filter_map(|other| self.slots[other].current()?.link.id);
                 Some(Vec::from_iter(ids.map(|id| id.to_string())).join(","))
             }
             other => fact(other, self.subject, commit),
         };
-        let filled = |values: &Values| values.iter().map(|(name, value)| (name.to_string(), value.render(value_of))).collect();
+        let filled = |values: &Values| {
+            values.iter().map(|(name, value)| (name.to_string(), value.render(value_of))).collect()
+        };
         let (parameters, variables) = (filled(&planned.parameters), filled(&planned.variables));
         Order { job: &slot.job, subject: self.subject, commit, mark, parameters, variables }
     }
 
     pub(super) fn announce(&self, verb: &str, run: RunId, seen: &Sighting) {
-        self.context.net.log.info(&format!("{verb} {}: {}", printable(&self.plan.runs[run].name), seen.link.url));
+        self.context.net.log.info(&format!(
+            "{verb} {}: {}",
+            printable(&self.plan.runs[run].name),
+            seen.link.url
+        ));
     }
 
     /// One run's trouble stops no other. Tells whether a commit was refused as stale.
@@ -67,7 +76,9 @@ impl Runs<'_> {
             self.announce("Retrying", run, &retried);
             return Ok(Start::Queued(Box::new(retried)));
         }
-        let started = system.start(&self.order(run, slot.attempts().saturating_add(1), &self.basis.commit)).await?;
+        let started = system
+            .start(&self.order(run, slot.attempts().saturating_add(1), &self.basis.commit))
+            .await?;
         if let Start::Queued(seen) = &started {
             self.announce("Queued", run, seen);
         }
@@ -93,13 +104,21 @@ impl Runs<'_> {
                 (5, Some(reason.to_owned()))
             }
             Err(error @ (Error::Unavailable(_) | Error::Interrupted)) => {
-                net.log.info(&format!("{} may or may not be queued: {error}", printable(&self.plan.runs[run].name)));
+                net.log.info(&format!(
+                    "{} may or may not be queued: {error}",
+                    printable(&self.plan.runs[run].name)
+                ));
                 (1, last(MOST_UNANSWERED_STARTS, &error.to_string()))
             }
             Err(_) => return result.map(|_| false),
         };
         let (attempt, since) = (slot.attempts().saturating_add(1), net.now());
-        slot.unsettled = Some(Unsettled { attempt, since, until: later(since, net.tempo.settle() * settles), refusal });
+        slot.unsettled = Some(Unsettled {
+            attempt,
+            since,
+            until: later(since, net.tempo.settle() * settles),
+            refusal,
+        });
         slot.doubts = doubts;
         self.contest(if result.is_err() { 10 } else { 1 });
         match result {
@@ -110,7 +129,8 @@ impl Runs<'_> {
 
     /// A run counts as ended at once, so that one that is slow to stop holds nothing up.
     async fn cancel(&mut self, cancels: Vec<(RunId, Forced)>) -> Result<()> {
-        let asked = cancels.iter().map(|(run, _)| tidy::cancel(self.context, self.slots[*run].current()));
+        let asked =
+            cancels.iter().map(|(run, _)| tidy::cancel(self.context, self.slots[*run].current()));
         let (results, mut outcome) = (together(5 * WIDTH, asked).await, Ok(()));
         for ((run, forced), result) in cancels.into_iter().zip(results) {
             match result {
@@ -125,15 +145,23 @@ impl Runs<'_> {
     }
 
     pub async fn cancel_surplus(&mut self, surplus: &[Sighting]) {
-        self.context.net.tolerate("cancel a run that no longer counts", tidy::cancel(self.context, surplus).await);
+        self.context.net.tolerate(
+            "cancel a run that no longer counts",
+            tidy::cancel(self.context, surplus).await,
+        );
         surplus.iter().for_each(|run| self.notes.note_cancelled(run));
     }
 
     /// Cancels everything that is unfinished.
     pub async fn abandon(&mut self) {
         let surplus = self.surplus();
-        let going = Vec::from_iter(self.slots.iter().filter_map(|slot| slot.awaited()).cloned().chain(surplus));
-        self.slots.iter_mut().filter(|slot| slot.awaited().is_some()).for_each(|slot| slot.force(Forced::Cancelled));
+        let going = Vec::from_iter(
+            self.slots.iter().filter_map(|slot| slot.awaited()).cloned().chain(surplus),
+        );
+        self.slots
+            .iter_mut()
+            .filter(|slot| slot.awaited().is_some())
+            .for_each(|slot| slot.force(Forced::Cancelled));
         self.context.net.tolerate("cancel a run", tidy::cancel(self.context, &going).await);
     }
 }

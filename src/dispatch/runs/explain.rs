@@ -33,7 +33,14 @@ pub(super) struct Notes {
 impl Notes {
     pub fn new(runs: usize, now: Timestamp) -> Self {
         let (details, activities) = (vec![None; runs], vec![None; runs]);
-        Self { details, activities, failures: 0, next_round: later(now, MINUTE), next_run: 0, cancelled: BTreeSet::new() }
+        Self {
+            details,
+            activities,
+            failures: 0,
+            next_round: later(now, MINUTE),
+            next_run: 0,
+            cancelled: BTreeSet::new(),
+        }
     }
 
     pub fn details(&self, run: RunId, seen: &Sighting) -> Option<&Details> {
@@ -63,7 +70,10 @@ impl Runs<'_> {
             if notes.details(run, seen).is_none() {
                 notes.details[run] = Some(((seen.id, seen.mark.attempt), Details::default()));
                 notes.failures += usize::from(!seen.state.has_passed());
-                due.extend((seen.state.has_passed() || notes.failures <= MOST_EXPLAINED_FAILURES).then_some((run, seen)));
+                due.extend(
+                    (seen.state.has_passed() || notes.failures <= MOST_EXPLAINED_FAILURES)
+                        .then_some((run, seen)),
+                );
             }
         }
         due.sort_by_key(|(_, seen)| seen.state.has_passed());
@@ -75,7 +85,9 @@ impl Runs<'_> {
         for ((run, _), result) in due.iter().zip(together(WIDTH, asked).await) {
             match (result, &mut notes.details[*run]) {
                 (Ok(found), Some((_, details))) => *details = found,
-                (Err(error), _) => context.net.log.info(&format!("A run's details cannot be read: {error}")),
+                (Err(error), _) => {
+                    context.net.log.info(&format!("A run's details cannot be read: {error}"))
+                }
                 (Ok(_), None) => {}
             }
         }
@@ -88,8 +100,13 @@ impl Runs<'_> {
             return false;
         }
         let in_turn = (notes.next_run..self.slots.len()).chain(0..notes.next_run);
-        let due = Vec::from_iter(in_turn.filter_map(|run| Some((run, self.slots[run].awaited()?))).take(ACTIVITIES_A_ROUND));
-        let asked = due.iter().map(async |(_, seen)| context.systems.of(&seen.job)?.activity(seen).await);
+        let due = Vec::from_iter(
+            in_turn
+                .filter_map(|run| Some((run, self.slots[run].awaited()?)))
+                .take(ACTIVITIES_A_ROUND),
+        );
+        let asked =
+            due.iter().map(async |(_, seen)| context.systems.of(&seen.job)?.activity(seen).await);
         for ((run, _), activity) in due.iter().zip(together(WIDTH, asked).await) {
             notes.activities[*run] = activity.unwrap_or_default();
             notes.next_run = run + 1;

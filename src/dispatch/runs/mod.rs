@@ -58,12 +58,17 @@ impl<'a> Runs<'a> {
         for stage in &plan.stages {
             let job = context.systems.of(stage.job)?.resolve(stage.job).await?;
             for definition in stage.runs.clone().map(|run| plan.definition(run)) {
-                let new = || Slot::new(key.clone(), job.clone(), definition, stage.component.timeout);
+                let new =
+                    || Slot::new(key.clone(), job.clone(), definition, stage.component.timeout);
                 slots.push(known.get(&definition).cloned().unwrap_or_else(new));
             }
         }
         Ok(Self {
-            by_definition: slots.iter().enumerate().map(|(run, slot)| (slot.definition, run)).collect(),
+            by_definition: slots
+                .iter()
+                .enumerate()
+                .map(|(run, slot)| (slot.definition, run))
+                .collect(),
             found: Vec::new(),
             unmarked: Vec::new(),
             past: None,
@@ -92,7 +97,8 @@ impl<'a> Runs<'a> {
     /// `settles` counts the times that a write may take to show.
     pub fn contest(&mut self, settles: u32) {
         let net = &self.context.net;
-        self.contested_until = self.contested_until.max(Some(later(net.now(), net.tempo.settle() * settles)));
+        self.contested_until =
+            self.contested_until.max(Some(later(net.now(), net.tempo.settle() * settles)));
     }
 
     pub fn is_unsettled(&self) -> bool {
@@ -105,19 +111,25 @@ impl<'a> Runs<'a> {
     }
 
     pub fn ledger(&self) -> Ledger {
-        let awaited = self.slots.iter().enumerate().filter_map(|(run, slot)| Some((run, slot.awaited()?)));
-        let first_timeout = awaited.map(|(run, seen)| schedule::deadline(self.plan, run, seen.queued)).min();
+        let awaited =
+            self.slots.iter().enumerate().filter_map(|(run, slot)| Some((run, slot.awaited()?)));
+        let first_timeout =
+            awaited.map(|(run, seen)| schedule::deadline(self.plan, run, seen.queued)).min();
         Ledger {
             runs: self.slots.iter().map(|slot| (slot.definition, slot.entry())).collect(),
             is_partial: false,
-            idle_until: first_timeout.filter(|_| !self.is_unsettled() && self.schedule().steps.is_empty()),
+            idle_until: first_timeout
+                .filter(|_| !self.is_unsettled() && self.schedule().steps.is_empty()),
         }
     }
 
     pub fn views(&self) -> Vec<RunView> {
         let statuses = self.schedule().statuses.into_iter().zip(&self.slots).enumerate();
         let view = |(run, (status, slot)): (RunId, (Status, &Slot))| {
-            let is_its_result = !matches!(status, Status::WaitingFor(_) | Status::WaitingForTurn | Status::NotRun(_));
+            let is_its_result = !matches!(
+                status,
+                Status::WaitingFor(_) | Status::WaitingForTurn | Status::NotRun(_)
+            );
             let seen = slot.current().filter(|seen| is_its_result && !seen.link.url.is_empty());
             let activity = seen.and_then(|seen| match (&seen.state, self.notes.activity(run)) {
                 (State::Cancelling, _) => Some("cancelling".to_owned()),
@@ -131,7 +143,10 @@ impl<'a> Runs<'a> {
                 activity: activity.filter(|_| !status.is_final()),
                 queued_for: seen.and_then(|seen| Some(between(seen.queued, seen.started?))),
                 ran_for: seen.and_then(|seen| Some(between(seen.started?, seen.finished?))),
-                details: seen.and_then(|seen| self.notes.details(run, seen)).cloned().unwrap_or_default(),
+                details: seen
+                    .and_then(|seen| self.notes.details(run, seen))
+                    .cloned()
+                    .unwrap_or_default(),
                 status,
             }
         };

@@ -9,16 +9,23 @@ use crate::gate::{Memory, Sighting};
 use crate::plan::RunId;
 use crate::rules::Job;
 use crate::schedule::{Schedule, Step};
+use crate::sha::Sha;
 use crate::systems::Found;
 
 impl Runs<'_> {
     /// `others` are unplanned jobs in which earlier runs may still be going.
     pub async fn search(&self, others: &[Job], since: jiff::Timestamp) -> Result<Found> {
-        let planned = Vec::from_iter(BTreeSet::from_iter(self.slots.iter().map(|slot| slot.job.clone())));
-        let others = others.iter().filter(|job| self.subject.origin.pull_request().is_some() && !planned.contains(job));
+        let planned =
+            Vec::from_iter(BTreeSet::from_iter(self.slots.iter().map(|slot| slot.job.clone())));
+        let others = others
+            .iter()
+            .filter(|job| self.subject.origin.pull_request().is_some() && !planned.contains(job));
         let jobs = Vec::from_iter(planned.iter().chain(others).cloned());
-        let (found, errors) = self.context.systems.find(&tidy::search(self.subject, &jobs, since), &planned).await?;
-        errors.into_iter().for_each(|error| _ = self.context.net.tolerate::<()>("look for earlier runs", Err(error)));
+        let (found, errors) =
+            self.context.systems.find(&tidy::search(self.subject, &jobs, since), &planned).await?;
+        errors.into_iter().for_each(|error| {
+            _ = self.context.net.tolerate::<()>("look for earlier runs", Err(error))
+        });
         Ok(found)
     }
 
@@ -38,7 +45,10 @@ impl Runs<'_> {
         // A twin that lost to a recalled run may win, now that the run's state is known.
         self.see(&self.found.clone());
         self.reuse(is_fork).await?;
-        self.past = Some(Past { since: memory.since.unwrap_or(now), commits: memory.commits.iter().cloned().collect() });
+        self.past = Some(Past {
+            since: memory.since.unwrap_or(now),
+            commits: memory.commits.iter().cloned().collect(),
+        });
         Ok(self.slots.iter_mut().fold(false, |any, slot| slot.forgive(memory) | any))
     }
 
@@ -48,7 +58,8 @@ impl Runs<'_> {
         let searches = self.is_unsettled() || self.contested_until > Some(began);
         (self.found, self.unmarked) = (Vec::new(), Vec::new());
         if searches {
-            let found = self.search(&[], self.past.as_ref().map_or(began, |past| past.since)).await?;
+            let found =
+                self.search(&[], self.past.as_ref().map_or(began, |past| past.since)).await?;
             self.take_in(found);
             self.claim_twins(&[]).await?;
             self.slots.iter_mut().for_each(|slot| slot.settle(began));
@@ -62,8 +73,12 @@ impl Runs<'_> {
 
     fn take_in(&mut self, found: Found) {
         // Outside a pull request there is one commit to build, and a run of any other is not ours.
-        let fits = |run: &Sighting| self.subject.origin.pull_request().is_some() || run.commit == self.subject.head;
-        let mut ours = Vec::from_iter(found.ours.into_iter().filter(|run| tidy::is_within(self.subject, run) && fits(run)));
+        let fits = |run: &Sighting| {
+            self.subject.origin.pull_request().is_some() || run.commit == self.subject.head
+        };
+        let mut ours = Vec::from_iter(
+            found.ours.into_iter().filter(|run| tidy::is_within(self.subject, run) && fits(run)),
+        );
         ours.sort_by(|left, right| (left.id, &left.job).cmp(&(right.id, &right.job)));
         // Twice, since the run that stood may have changed by the time its twin is weighed.
         self.see(&ours);
@@ -93,9 +108,13 @@ impl Runs<'_> {
     }
 
     async fn claim_twins(&mut self, due: &[RunId]) -> Result<bool> {
-        let Some(past) = self.past.as_ref().filter(|_| self.was_contested()) else { return Ok(false) };
-        let fits = |commit| *commit == self.basis.commit || past.commits.contains(&commit.clone());
-        let mut candidates = Vec::from_iter(self.unmarked.iter().filter(|it| it.queued >= past.since && fits(&it.commit)).cloned());
+        let Some(past) = self.past.as_ref().filter(|_| self.was_contested()) else {
+            return Ok(false);
+        };
+        let fits = |commit: &Sha| *commit == self.basis.commit || past.commits.contains(commit);
+        let mut candidates = Vec::from_iter(
+            self.unmarked.iter().filter(|it| it.queued >= past.since && fits(&it.commit)).cloned(),
+        );
         candidates.sort_by_key(|candidate| candidate.id);
         let mut has_claimed = false;
         for candidate in candidates {
@@ -104,21 +123,33 @@ impl Runs<'_> {
                 let attempt = match &slot.unsettled {
                     _ if slot.job != candidate.job => continue,
                     Some(unsettled) => unsettled.attempt,
-                    None if due.contains(&run) && slot.current().is_none_or(|it| it.state.has_ended()) => slot.attempts().saturating_add(1),
+                    None if due.contains(&run)
+                        && slot.current().is_none_or(|it| it.state.has_ended()) =>
+                    {
+                        slot.attempts().saturating_add(1)
+                    }
                     // A start that was given up for lost has turned up after all.
                     None if slot.doubts > 0 && slot.current().is_some() => slot.attempts(),
                     None => continue,
                 };
                 // A run from before a failure is no further attempt.
-                if slot.run.as_ref().is_some_and(|known| known.mark.attempt < attempt && known.id > candidate.id) {
+                if slot
+                    .run
+                    .as_ref()
+                    .is_some_and(|known| known.mark.attempt < attempt && known.id > candidate.id)
+                {
                     continue;
                 }
                 let order = self.order(run, attempt, &candidate.commit);
-                if let Some(claimed) = self.context.systems.of(&candidate.job)?.claim(&candidate, &order).await? {
+                if let Some(claimed) =
+                    self.context.systems.of(&candidate.job)?.claim(&candidate, &order).await?
+                {
                     self.announce("Found", run, &claimed);
                     self.slots[run].see(&claimed);
                     self.unmarked.retain(|other| other.id != candidate.id);
-                    let at = self.found.partition_point(|found| (found.id, &found.job) < (claimed.id, &claimed.job));
+                    let at = self.found.partition_point(|found| {
+                        (found.id, &found.job) < (claimed.id, &claimed.job)
+                    });
                     self.found.insert(at, claimed);
                     has_claimed = true;
                     break;
@@ -130,13 +161,18 @@ impl Runs<'_> {
 
     /// Unfinished runs of ours that stand for no planned run: superseded, dropped from the plan, or a twin.
     pub fn surplus(&self) -> Vec<Sighting> {
-        let is_surplus = |seen: &&Sighting| match self.by_definition.get(&seen.mark.definition).map(|&run| &self.slots[run]) {
+        let is_surplus = |seen: &&Sighting| match self
+            .by_definition
+            .get(&seen.mark.definition)
+            .map(|&run| &self.slots[run])
+        {
             // A job that ours set off can carry the same dispatch id.
             Some(slot) if slot.job != seen.job => false,
             Some(slot) => !slot.run.as_ref().is_some_and(|run| run.is_same_run(seen)),
             None => true,
         };
-        let going = self.found.iter().filter(|seen| seen.is_going() && !self.notes.was_cancelled(seen));
+        let going =
+            self.found.iter().filter(|seen| seen.is_going() && !self.notes.was_cancelled(seen));
         going.filter(is_surplus).cloned().collect()
     }
 }

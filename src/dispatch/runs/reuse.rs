@@ -20,17 +20,30 @@ impl Runs<'_> {
         let plan = self.plan;
         let mut touched: BTreeMap<Sha, Option<Vec<bool>>> = BTreeMap::new();
         for (index, stage) in plan.stages.iter().enumerate() {
-            let mut above = stage.needs.iter().chain(&stage.after).flat_map(|&other| plan.stages[other].runs.clone());
-            if stage.component.reuse.is_none() || !above.all(|run| self.slots[run].reused().is_some()) {
+            let mut above = stage
+                .needs
+                .iter()
+                .chain(&stage.after)
+                .flat_map(|&other| plan.stages[other].runs.clone());
+            if stage.component.reuse.is_none()
+                || !above.all(|run| self.slots[run].reused().is_some())
+            {
                 continue;
             }
             for run in stage.runs.clone() {
                 let Some(earlier) = self.candidate(run, is_fork).cloned() else { continue };
                 if !touched.contains_key(&earlier.commit) && touched.len() < MOST_EARLIER_COMMITS {
                     let stages = self.touched_since(&earlier.commit).await;
-                    touched.insert(earlier.commit.clone(), self.context.net.tolerate("compare with an earlier push", stages));
+                    touched.insert(
+                        earlier.commit.clone(),
+                        self.context.net.tolerate("compare with an earlier push", stages),
+                    );
                 }
-                if touched.get(&earlier.commit).and_then(Option::as_ref).is_some_and(|touched| !touched[index]) {
+                if touched
+                    .get(&earlier.commit)
+                    .and_then(Option::as_ref)
+                    .is_some_and(|touched| !touched[index])
+                {
                     self.announce("Reused", run, &earlier);
                     self.slots[run].run = Some(earlier);
                 }
@@ -45,13 +58,18 @@ impl Runs<'_> {
         if slot.attempt().is_some() || slot.key.origin.pull_request().is_none() {
             return None;
         }
-        let alike = self.found.iter().filter(|seen| seen.mark.definition == slot.definition && seen.job == slot.job);
+        let alike = self
+            .found
+            .iter()
+            .filter(|seen| seen.mark.definition == slot.definition && seen.job == slot.job);
         let alike = alike.filter(|seen| seen.mark.key.aim == slot.key.aim);
         let latest = &alike.clone().max_by_key(|seen| seen.id)?.mark.key;
         let of_latest = alike.filter(|seen| seen.mark.key == *latest);
-        let seen = of_latest.max_by_key(|seen| (seen.mark.attempt, !seen.is_cancelled(), Reverse(seen.id)))?;
+        let seen = of_latest
+            .max_by_key(|seen| (seen.mark.attempt, !seen.is_cancelled(), Reverse(seen.id)))?;
         let age = between(seen.queued, self.context.net.now());
-        let can_pass = seen.state.has_passed() || seen.is_going() && !is_fork && age < component.timeout;
+        let can_pass =
+            seen.state.has_passed() || seen.is_going() && !is_fork && age < component.timeout;
         (can_pass && age < component.reuse?).then_some(seen)
     }
 
@@ -59,7 +77,10 @@ impl Runs<'_> {
         let (basis, path) = (self.basis, &self.basis.source.path);
         let changes = self.context.github.tree_diff(earlier, &basis.commit).await?;
         let rules_change = match changes.contains(path) {
-            true => RulesChange::between(sound(rules_at(self.context, path, earlier).await)?.as_ref(), &basis.rules),
+            true => RulesChange::between(
+                sound(rules_at(self.context, path, earlier).await)?.as_ref(),
+                &basis.rules,
+            ),
             false => RulesChange::default(),
         };
         Ok(touched_stages(self.plan, &changes, path, &rules_change))

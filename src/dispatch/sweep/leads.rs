@@ -54,7 +54,8 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
     let (net, github) = (&context.net, &context.github);
     let mut jobs = Vec::new();
     if let Some(commit) = commit {
-        let rules = net.tolerate("read the rules", rules_at(context, &context.rules_path, commit).await);
+        let rules =
+            net.tolerate("read the rules", rules_at(context, &context.rules_path, commit).await);
         jobs.extend(rules.flatten().iter().flat_map(tidy::listed_jobs));
     }
     let lately = earlier(net.now(), 2 * HOUR);
@@ -63,24 +64,46 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
     let mut runs = found.ours;
     runs.sort_by_key(|run| (run.state.has_ended(), Reverse(run.finished), Reverse(run.id)));
     // Only Azure's runs can be marked as done with. Those of other systems fade with time.
-    let is_live = |run: &Sighting| run.is_open || !run.state.has_ended() || run.finished > Some(lately);
+    let is_live =
+        |run: &Sighting| run.is_open || !run.state.has_ended() || run.finished > Some(lately);
     let (runs, faded): (Vec<_>, Vec<_>) = runs.into_iter().partition(is_live);
     let trails = trails(runs);
 
     // Read after the runs, so that a pull request found closed has started none of them since.
-    let (pulls, failed, cancelled) = join3(open_pulls(context), github.runs_that_ended("failure"), github.runs_that_ended("cancelled")).await;
+    let (pulls, failed, cancelled) = join3(
+        open_pulls(context),
+        github.runs_that_ended("failure"),
+        github.runs_that_ended("cancelled"),
+    )
+    .await;
     let mut pulls = pulls?;
     pulls.sort_by_key(|pull| Reverse(pull.updated_at));
-    let mut jobs = [failed, cancelled].map(|runs| net.tolerate("list workflow runs", runs).unwrap_or_default()).concat();
+    let mut jobs = [failed, cancelled]
+        .map(|runs| net.tolerate("list workflow runs", runs).unwrap_or_default())
+        .concat();
     jobs.sort_by_key(|job| Reverse(job.updated_at.unwrap_or(job.created_at)));
     let kinds = [
         Vec::from_iter(jobs.iter().filter_map(|job| place_of(context, job))),
-        Vec::from_iter(pulls.iter().map(|pull| Place::new(context, Origin::PullRequest(pull.number), &pull.head.sha))),
-        Vec::from_iter(faded.iter().map(|run| Place::new(context, run.mark.key.origin, &run.mark.key.head))),
+        Vec::from_iter(
+            pulls
+                .iter()
+                .map(|pull| Place::new(context, Origin::PullRequest(pull.number), &pull.head.sha)),
+        ),
+        Vec::from_iter(
+            faded.iter().map(|run| Place::new(context, run.mark.key.origin, &run.mark.key.head)),
+        ),
     ];
-    let followed = trails.iter().flat_map(|trail| &trail.runs).map(|run| Place::new(context, run.mark.key.origin, &run.mark.key.head));
+    let followed = trails
+        .iter()
+        .flat_map(|trail| &trail.runs)
+        .map(|run| Place::new(context, run.mark.key.origin, &run.mark.key.head));
     let guesses = choose(kinds, followed.collect(), || net.random());
-    Ok(Leads { trails, guesses, pulls: pulls.into_iter().map(|pull| (pull.number, pull)).collect(), errors })
+    Ok(Leads {
+        trails,
+        guesses,
+        pulls: pulls.into_iter().map(|pull| (pull.number, pull)).collect(),
+        errors,
+    })
 }
 
 fn trails(runs: Vec<Sighting>) -> Vec<Trail> {
@@ -119,7 +142,11 @@ fn place_of(context: &Context, job: &WorkflowRun) -> Option<Place> {
     Some(Place::new(context, origin, &Sha::parse(job.head_sha.as_ref()?)?))
 }
 
-fn choose(kinds: [Vec<Place>; 3], mut seen: BTreeSet<Place>, random: impl Fn() -> u64) -> Vec<Place> {
+fn choose(
+    kinds: [Vec<Place>; 3],
+    mut seen: BTreeSet<Place>,
+    random: impl Fn() -> u64,
+) -> Vec<Place> {
     let (mut chosen, mut rest) = (Vec::new(), Vec::new());
     for (mut places, newest) in kinds.into_iter().zip([NEWEST_GUESSES, NEWEST_GUESSES, 0]) {
         places.retain(|place| !seen.contains(place));

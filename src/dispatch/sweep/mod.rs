@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use leads::{Place, Trail};
 
-use super::outcome::{Exit, Outcome};
+use super::outcome::Outcome;
 use super::{Context, tidy};
-use crate::error::{Error, Result, optional};
+use crate::error::{Error, Exit, Result, optional};
 use crate::gate::{Key, Origin, Record, Sighting};
 use crate::github::Pull;
 use crate::net::together;
@@ -41,8 +41,8 @@ struct Visited {
 
 pub async fn sweep(context: &Context, commit: Option<&Sha>) -> Outcome {
     let log = &context.net.log;
-    let leads = match async { context.check_inputs().and(Ok(leads::gather(context, commit))) }.await {
-        Ok(leads) => leads.await,
+    let leads = match context.check_inputs() {
+        Ok(()) => leads::gather(context, commit).await,
         Err(error) => Err(error),
     };
     let leads = match leads {
@@ -50,10 +50,13 @@ pub async fn sweep(context: &Context, commit: Option<&Sha>) -> Outcome {
         Err(error) => return Outcome::of_error(log, &error),
     };
     // With a credential that is refused, every gate visited would fail for the sweep's own fault.
-    if let Some(error) = leads.errors.iter().find(|error| matches!(error, Error::Credential(_) | Error::Input(_))) {
+    if let Some(error) =
+        leads.errors.iter().find(|error| matches!(error, Error::Credential(_) | Error::Input(_)))
+    {
         return Outcome::of_error(log, error);
     }
-    let going = leads.trails.iter().flat_map(|trail| &trail.runs).filter(|run| !run.state.has_ended());
+    let going =
+        leads.trails.iter().flat_map(|trail| &trail.runs).filter(|run| !run.state.has_ended());
     let sweep = Sweep {
         context,
         going: going.map(|run| ((run.mark.definition, run.id), run.mark.attempt)).collect(),
@@ -66,7 +69,10 @@ pub async fn sweep(context: &Context, commit: Option<&Sha>) -> Outcome {
         sweep.note_error(&trail.runs[0].mark.key.to_string(), result);
     });
     together(GATES_AT_A_TIME, followed).await;
-    let guessed = leads.guesses.iter().map(async |place| sweep.note_error(place.head.short(), sweep.visit(place).await));
+    let guessed = leads
+        .guesses
+        .iter()
+        .map(async |place| sweep.note_error(place.head.short(), sweep.visit(place).await));
     together(GATES_AT_A_TIME, guessed).await;
 
     leads.errors.iter().for_each(|error| log.error(&error.to_string()));
@@ -90,7 +96,9 @@ impl Sweep<'_> {
     fn note_error<T>(&self, subject: &str, result: Result<T>) {
         if let Err(error) = result {
             self.context.net.log.warning(&format!("{subject}: {error}"));
-            self.deeds.borrow_mut().push((subject.to_owned(), format!("left for the next sweep: {error}")));
+            self.deeds
+                .borrow_mut()
+                .push((subject.to_owned(), format!("left for the next sweep: {error}")));
         }
     }
 
@@ -111,15 +119,23 @@ impl Sweep<'_> {
         for head in BTreeSet::from_iter(trail.runs.iter().map(|run| &run.mark.key.head)) {
             gates.extend(self.visit(&Place::new(context, origin, head)).await?);
         }
-        gates.retain(|gate| gate.key.origin == origin && (origin.pull_request().is_some() || gate.key == trail.runs[0].mark.key));
+        gates.retain(|gate| {
+            gate.key.origin == origin
+                && (origin.pull_request().is_some() || gate.key == trail.runs[0].mark.key)
+        });
         let is_in_sight = |run: &Sighting| run.is_open || run.is_going();
         let mut is_abandoned = false;
         if !gates.iter().any(|gate| gate.is_unfinished) {
             match origin {
                 // The head's gate may rest on a reused run alone.
-                Origin::PullRequest(number) if trail.runs.iter().any(is_in_sight) || self.pulls.borrow().contains_key(&number) => {
+                Origin::PullRequest(number)
+                    if trail.runs.iter().any(is_in_sight)
+                        || self.pulls.borrow().contains_key(&number) =>
+                {
                     match self.pull(number).await?.filter(Pull::is_open) {
-                        Some(pull) => gates.extend(self.visit(&Place::new(context, origin, &pull.head.sha)).await?),
+                        Some(pull) => gates.extend(
+                            self.visit(&Place::new(context, origin, &pull.head.sha)).await?,
+                        ),
                         None => is_abandoned = true,
                     }
                 }
@@ -135,11 +151,19 @@ impl Sweep<'_> {
         // Asked again, since the pull request may have been reopened while other gates took their turn.
         if is_abandoned && going > 0 && !self.has_reopened(origin).await? {
             tidy::cancel(context, &trail.runs).await?;
-            self.note(&trail.runs[0].mark.key.to_string(), format!("cancelled {} that nothing waits for", count(going, "run")));
+            self.note(
+                &trail.runs[0].mark.key.to_string(),
+                format!("cancelled {} that nothing waits for", count(going, "run")),
+            );
         }
-        let is_needed = |run: &Sighting| gates.iter().any(|gate| gate.is_unfinished && gate.key == run.mark.key);
-        let is_stalled = gates.iter().any(|gate| gate.is_unfinished && gate.record.as_ref().is_none_or(|record| record.stalls > 0));
-        tidy::release(context, trail.runs.iter().filter(|run| !is_stalled && !is_needed(run))).await;
+        let is_needed = |run: &Sighting| {
+            gates.iter().any(|gate| gate.is_unfinished && gate.key == run.mark.key)
+        };
+        let is_stalled = gates.iter().any(|gate| {
+            gate.is_unfinished && gate.record.as_ref().is_none_or(|record| record.stalls > 0)
+        });
+        tidy::release(context, trail.runs.iter().filter(|run| !is_stalled && !is_needed(run)))
+            .await;
         Ok(())
     }
 

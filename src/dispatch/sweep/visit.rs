@@ -3,10 +3,9 @@
 use super::leads::Place;
 use super::{Sweep, Visited};
 use crate::dispatch::gate::{Gate, gates_among, superseded};
-use crate::dispatch::outcome::Exit;
 use crate::dispatch::session::Session;
 use crate::dispatch::{Stop, tidy};
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 use crate::gate::{Ledger, Origin, Owner, Past, Record, Subject};
 use crate::github::{Check, CheckState, Progress};
 use crate::time::SECOND;
@@ -25,14 +24,25 @@ impl Sweep<'_> {
         };
         // A bare token does not say whose it is. GitHub refuses the claim on another App's check.
         let has_own = checks.iter().any(Check::is_by_actions);
-        checks.retain(|check| github.app_id().map_or(check.is_by_actions() || !has_own, |app| check.app() == Some(app)));
-        let (mut gates, mut visited) = (gates_among(self.context, &place.head, &checks), Vec::new());
+        checks.retain(|check| {
+            github
+                .app_id()
+                .map_or(check.is_by_actions() || !has_own, |app| check.app() == Some(app))
+        });
+        let (mut gates, mut visited) =
+            (gates_among(self.context, &place.head, &checks), Vec::new());
         while let Some(newest) = gates.last().cloned() {
-            let is_rival = |gate: &mut Past| gate.app == newest.app && gate.mark.key.competes_with(&newest.mark.key);
+            let is_rival = |gate: &mut Past| {
+                gate.app == newest.app && gate.mark.key.competes_with(&newest.mark.key)
+            };
             let rivals = Vec::from_iter(gates.extract_if(.., is_rival));
             let result = self.see_to(&newest, rivals).await;
             let record = newest.record.filter(|_| result.is_ok());
-            visited.push(Visited { key: newest.mark.key.clone(), record, is_unfinished: *result.as_ref().unwrap_or(&true) });
+            visited.push(Visited {
+                key: newest.mark.key.clone(),
+                record,
+                is_unfinished: *result.as_ref().unwrap_or(&true),
+            });
             self.note_error(&newest.mark.key.to_string(), result);
         }
         Ok(visited)
@@ -63,7 +73,9 @@ impl Sweep<'_> {
             self.note(&name, format!("ended as cancelled: {}", how.to_lowercase()));
             return Ok(false);
         }
-        if record.owner.detached && record.ledger.as_ref().is_some_and(|ledger| self.is_idle(ledger)) {
+        if record.owner.detached
+            && record.ledger.as_ref().is_some_and(|ledger| self.is_idle(ledger))
+        {
             self.note(&name, "unchanged");
             return Ok(true);
         }
@@ -75,7 +87,9 @@ impl Sweep<'_> {
         let outcome = session.run().await;
         match outcome.conclusion {
             Some(conclusion) => self.note(&name, format!("ended as {}", conclusion.name())),
-            None if outcome.exit == Exit::Passed => self.note(&name, "moved on, and is still in progress"),
+            None if outcome.exit == Exit::Passed => {
+                self.note(&name, "moved on, and is still in progress")
+            }
             None => return Err(Error::Unavailable("its step could not be finished".into())),
         }
         Ok(outcome.conclusion.is_none())
@@ -97,7 +111,8 @@ impl Sweep<'_> {
             },
             Origin::MergeGroup => {
                 let tip = self.context.github.tip(&subject.git_ref).await?;
-                (tip.as_ref() != Some(&subject.head)).then_some("The merge group has left the queue")
+                (tip.as_ref() != Some(&subject.head))
+                    .then_some("The merge group has left the queue")
             }
             _ => None,
         })
@@ -107,17 +122,26 @@ impl Sweep<'_> {
     fn is_idle(&self, ledger: &Ledger) -> bool {
         let mut awaited = ledger.runs.iter().filter(|(_, entry)| entry.is_awaited);
         ledger.idle_until > Some(self.context.net.now())
-            && awaited.all(|(definition, entry)| entry.id.and_then(|id| self.going.get(&(*definition, id))) == Some(&entry.attempt))
+            && awaited.all(|(definition, entry)| {
+                entry.id.and_then(|id| self.going.get(&(*definition, id))) == Some(&entry.attempt)
+            })
     }
 
     /// Writes this job into the gate, and reads it back after a moment. Of two sweeps, the later write stands.
-    async fn claim(&self, past: &Past, record: Record, rivals: Vec<Past>) -> Result<Option<Session<'_>>> {
+    async fn claim(
+        &self,
+        past: &Past,
+        record: Record,
+        rivals: Vec<Past>,
+    ) -> Result<Option<Session<'_>>> {
         let context = self.context;
         let mut gate = Gate::existing(context, past, record, None, rivals);
         // The list is some requests old, and writing from it could undo another sweep's step.
         let before = gate.record.clone();
         gate.refresh().await?;
-        if !gate.rivals.last().is_some_and(|now| now.id == past.id && now.conclusion.is_none() && now.record.as_ref() == Some(&before)) {
+        if !gate.rivals.last().is_some_and(|now| {
+            now.id == past.id && now.conclusion.is_none() && now.record.as_ref() == Some(&before)
+        }) {
             return Ok(None);
         }
         gate.record.owner = context.as_owner();

@@ -16,7 +16,10 @@ const SCOPE: &str = "499b84ac-1321-427f-aa17-267ca6975798/.default";
 
 pub enum Credential {
     /// `source` names the input or variable that it came from.
-    Token { source: &'static str, header: SecretString },
+    Token {
+        source: &'static str,
+        header: SecretString,
+    },
     Federated(Box<Federation>),
 }
 
@@ -35,13 +38,18 @@ impl Credential {
     /// An Entra token is a JWT; anything else is taken for a personal access token.
     pub fn token(net: &Net, source: &'static str, token: &str) -> Self {
         let is_jwt = token.starts_with("eyJ") && token.split('.').count() == 3;
-        Self::Token { source, header: if is_jwt { bearer(net, token) } else { basic(net, "", token) } }
+        Self::Token {
+            source,
+            header: if is_jwt { bearer(net, token) } else { basic(net, "", token) },
+        }
     }
 
     pub(super) async fn header(&self, net: &Net) -> Result<SecretString> {
         match self {
             Self::Token { header, .. } => Ok(header.clone()),
-            Self::Federated(federation) => federation.token.header(net, federation.exchange(net)).await,
+            Self::Federated(federation) => {
+                federation.token.header(net, federation.exchange(net)).await
+            }
         }
     }
 
@@ -66,10 +74,13 @@ impl Federation {
         let reply = self.service.send(&call).await?;
         let body: Value = reply.json(self.service.name).unwrap_or_default();
         let Some(id_token) = body["value"].as_str() else {
-            return Err(failure(reply.status, format!(
-                "GitHub gave no ID token for `azure-client-id` (status {}); the job needs the permission `id-token: write`",
-                reply.status
-            )));
+            return Err(failure(
+                reply.status,
+                format!(
+                    "GitHub gave no ID token for `azure-client-id` (status {}); the job needs the permission `id-token: write`",
+                    reply.status
+                ),
+            ));
         };
         net.log.mask(id_token);
         let call = Call::post(self.tenant.at("oauth2/v2.0/token")).form([
@@ -82,12 +93,16 @@ impl Federation {
         let reply = self.service.send(&call).await?;
         let body: Value = reply.json(self.service.name).unwrap_or_default();
         let Some(token) = body["access_token"].as_str() else {
-            let reason = net.log.redact(body["error_description"].as_str().unwrap_or("no reason given"));
-            return Err(failure(reply.status, format!(
-                "Entra refused `azure-client-id` and `azure-tenant-id` ({}); its federated credential must trust the subject {}",
-                shorten(reason.lines().next().unwrap_or_default(), 400),
-                subject(id_token).unwrap_or_default()
-            )));
+            let reason =
+                net.log.redact(body["error_description"].as_str().unwrap_or("no reason given"));
+            return Err(failure(
+                reply.status,
+                format!(
+                    "Entra refused `azure-client-id` and `azure-tenant-id` ({}); its federated credential must trust the subject {}",
+                    shorten(reason.lines().next().unwrap_or_default(), 400),
+                    subject(id_token).unwrap_or_default()
+                ),
+            ));
         };
         let life = body["expires_in"].as_u64().and_then(|seconds| seconds.try_into().ok());
         Ok((token.to_owned(), later(net.now(), SECOND * life.unwrap_or(600))))

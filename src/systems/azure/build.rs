@@ -74,7 +74,8 @@ impl Build {
     }
 
     fn labels(&self) -> impl Iterator<Item = &str> {
-        let trigger_info = self.trigger_info.iter().flat_map(|info| info.values().filter_map(Value::as_str));
+        let trigger_info =
+            self.trigger_info.iter().flat_map(|info| info.values().filter_map(Value::as_str));
         self.tags().iter().map(String::as_str).chain(trigger_info)
     }
 
@@ -88,7 +89,10 @@ impl Build {
     }
 
     pub fn variables(&self) -> Option<BTreeMap<String, Value>> {
-        serde_json::from_str(self.parameters.as_deref().filter(|text| !text.is_empty()).unwrap_or("{}")).ok()
+        serde_json::from_str(
+            self.parameters.as_deref().filter(|text| !text.is_empty()).unwrap_or("{}"),
+        )
+        .ok()
     }
 
     pub fn validation_errors(&self) -> Vec<&str> {
@@ -128,7 +132,8 @@ impl Azure {
     }
 
     pub(super) fn recognise(&self, build: &Build) -> Option<Sighting> {
-        let mark = self.labels(build).iter().filter_map(|label| Mark::from_tag(self.scope, label)).min();
+        let mark =
+            self.labels(build).iter().filter_map(|label| Mark::from_tag(self.scope, label)).min();
         let (job, commit) = (build.job()?, build.commit()?);
         let run = self.sighting(job, build.id, mark.filter(|_| build.is_queued_by_hand())?, commit);
         Some(self.refreshed(&run, build))
@@ -159,7 +164,9 @@ impl Azure {
             resists_retry: false,
             ..known.clone()
         };
-        let Some(retry) = labels.iter().filter_map(|label| Retry::from_tag(self.scope, label)).max() else {
+        let Some(retry) =
+            labels.iter().filter_map(|label| Retry::from_tag(self.scope, label)).max()
+        else {
             return run;
         };
         let has_begun = !run.state.has_ended()

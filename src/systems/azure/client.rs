@@ -39,7 +39,8 @@ pub struct Client {
 /// The project's address, from that of any of its pages.
 pub fn project_url(name: &str, text: &str) -> Result<Base> {
     let base = Base::parse(name, text)?;
-    let before_page = base.segments().iter().take_while(|segment| !segment.starts_with('_')).count();
+    let before_page =
+        base.segments().iter().take_while(|segment| !segment.starts_with('_')).count();
     let host = base.url().host_str().unwrap_or_default();
     let (least, most) = match host {
         "dev.azure.com" => (2, 2),
@@ -70,21 +71,24 @@ impl Client {
     }
 
     pub fn at_organisation(&self, path: &str) -> Url {
-        self.project.truncated(self.project.segments().len().saturating_sub(1)).under("_apis").at(path)
+        self.project
+            .truncated(self.project.segments().len().saturating_sub(1))
+            .under("_apis")
+            .at(path)
     }
 
     pub fn page_of(&self, build: u64) -> String {
         format!("{}?buildId={build}", self.project.at("_build/results"))
     }
 
-    /// As far as is known from the calls so far.
-    pub fn version(&self) -> &'static str {
-        VERSIONS[self.version.get()]
-    }
-
     /// One of Azure's times, on our clock. It writes year 1, with no zone, for "never".
     pub fn time(&self, text: Option<&str>) -> Option<Timestamp> {
-        text?.parse::<Timestamp>().ok().filter(|time| time.as_second() > 0)?.checked_sub(self.skew.get()).ok()
+        text?
+            .parse::<Timestamp>()
+            .ok()
+            .filter(|time| time.as_second() > 0)?
+            .checked_sub(self.skew.get())
+            .ok()
     }
 
     pub async fn get<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
@@ -92,13 +96,19 @@ impl Client {
     }
 
     /// Every page, or those up to the first whose last item `is_enough`.
-    pub async fn list<T: DeserializeOwned>(&self, call: Call, is_enough: impl Fn(&T) -> bool) -> Result<Vec<T>> {
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        call: Call,
+        is_enough: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
         let (mut items, mut tokens, mut page) = (Vec::new(), HashSet::new(), call.clone());
         loop {
             let reply = self.send(page).await?;
             items.extend(reply.json::<List<T>>(NAME)?.value);
             // A server has been seen to hand out the first page again.
-            let next = reply.header("x-ms-continuationtoken").filter(|token| tokens.insert(token.to_string()));
+            let next = reply
+                .header("x-ms-continuationtoken")
+                .filter(|token| tokens.insert(token.to_string()));
             match next {
                 Some(token) if !items.last().is_none_or(&is_enough) => {
                     page = call.clone().query("continuationToken", token);
@@ -123,7 +133,8 @@ impl Client {
                 .header("authorization", header.expose_secret());
             let reply = self.service.send(&call).await?;
             self.note_clock(&reply);
-            let is_sign_in = matches!(reply.status, 203 | 302 | 303) || reply.is_success() && reply.is_html();
+            let is_sign_in =
+                matches!(reply.status, 203 | 302 | 303) || reply.is_success() && reply.is_html();
             if reply.is_success() && !is_sign_in {
                 return Ok(reply);
             }
@@ -142,7 +153,11 @@ impl Client {
                 federation.token.discard(&header).await;
             } else {
                 let detail = if is_sign_in { "it answered with a sign-in page" } else { &words };
-                return Err(self.credential.refusal(if detail.is_empty() { "401" } else { detail }));
+                return Err(self.credential.refusal(if detail.is_empty() {
+                    "401"
+                } else {
+                    detail
+                }));
             }
         }
     }
@@ -150,7 +165,11 @@ impl Client {
     fn note_clock(&self, reply: &Reply) {
         if let Some(date) = reply.header("date").and_then(http_date) {
             let ahead = date.duration_since(self.net().now());
-            self.skew.set(if ahead.unsigned_abs() > 3 * SECOND { ahead } else { SignedDuration::ZERO });
+            self.skew.set(if ahead.unsigned_abs() > 3 * SECOND {
+                ahead
+            } else {
+                SignedDuration::ZERO
+            });
         }
     }
 }
@@ -158,7 +177,11 @@ impl Client {
 /// The causes in an error body of any of Azure's shapes.
 fn explanation(reply: &Reply) -> String {
     let Ok(body) = reply.json::<Value>(NAME) else {
-        return if reply.text().trim_start().starts_with('<') { String::new() } else { reply.text() };
+        return if reply.text().trim_start().starts_with('<') {
+            String::new()
+        } else {
+            reply.text()
+        };
     };
     let results = [&body["customProperties"]["ValidationResults"], &body["ValidationResults"]];
     let results = results.into_iter().filter_map(Value::as_array).flatten();
@@ -181,9 +204,18 @@ mod tests {
     #[test]
     fn the_project_is_found_in_the_address_of_any_of_its_pages() {
         for (pasted, project) in [
-            ("https://me@dev.azure.com/org/My%20Project/_build?definitionId=3", "https://dev.azure.com/org/My%20Project"),
-            ("https://dev.azure.com/org/My Project/Team/", "https://dev.azure.com/org/My%20Project"),
-            ("https://org.visualstudio.com/project/_git/repo", "https://org.visualstudio.com/project"),
+            (
+                "https://me@dev.azure.com/org/My%20Project/_build?definitionId=3",
+                "https://dev.azure.com/org/My%20Project",
+            ),
+            (
+                "https://dev.azure.com/org/My Project/Team/",
+                "https://dev.azure.com/org/My%20Project",
+            ),
+            (
+                "https://org.visualstudio.com/project/_git/repo",
+                "https://org.visualstudio.com/project",
+            ),
             ("http://tfs:8080/tfs/Collection/project/", "http://tfs:8080/tfs/Collection/project"),
         ] {
             assert_eq!(project_url("url", pasted).unwrap().url().as_str(), project);

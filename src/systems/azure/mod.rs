@@ -93,20 +93,27 @@ impl System for Azure {
         self.pay_owed_tags().await;
         let call = self.builds().query("$top", 500);
         // A pull request's ref is its own, and any of its runs may matter. A branch has years of them.
-        let since = search.subject.filter(|it| it.origin.pull_request().is_none()).map(|_| search.since);
+        let since =
+            search.subject.filter(|it| it.origin.pull_request().is_none()).map(|_| search.since);
         let call = match (search.subject, since) {
             (None, _) => call.query("tagFilters", self.scope.open_tag()),
             (Some(subject), None) => call.query("branchName", &subject.git_ref),
-            (Some(subject), Some(since)) => call.query("branchName", &subject.git_ref).query("minTime", since),
+            (Some(subject), Some(since)) => {
+                call.query("branchName", &subject.git_ref).query("minTime", since)
+            }
         };
-        let is_old = |build: &Build| self.client.time(build.queue_time.as_deref()).is_some_and(|time| Some(time) < since);
+        let is_old = |build: &Build| {
+            self.client.time(build.queue_time.as_deref()).is_some_and(|time| Some(time) < since)
+        };
         let builds = self.client.list(call, is_old).await.map_err(|error| match error {
             Error::Refused { message, .. } => Error::Input(format!(
                 "the builds of `azure-devops-project-url` cannot be listed ({message}); check the address, and that the credential may view builds"
             )),
             other => other,
         })?;
-        let on_ref = |build: &&Build| search.subject.is_none_or(|it| build.source_branch.as_ref() == Some(&it.git_ref));
+        let on_ref = |build: &&Build| {
+            search.subject.is_none_or(|it| build.source_branch.as_ref() == Some(&it.git_ref))
+        };
         let builds = builds.iter().filter(on_ref).inspect(|build| self.note_pause(build));
         Ok(Found {
             ours: builds.clone().filter_map(|build| self.recognise(build)).collect(),
@@ -151,14 +158,19 @@ impl System for Azure {
             return Ok(None);
         }
         let net = self.client.net();
-        let retry = Retry { attempt: run.mark.attempt.saturating_add(1), asked: net.now(), replaces: build.ending() };
+        let retry = Retry {
+            attempt: run.mark.attempt.saturating_add(1),
+            asked: net.now(),
+            replaces: build.ending(),
+        };
         let tags = vec![retry.tag(self.scope), self.scope.open_tag()];
         match self.tag(run.id, &tags).await {
             Err(Error::Refused { .. }) => return Ok(None),
             other => other?,
         }
         self.written.borrow_mut().entry(run.id).or_default().extend(tags);
-        let call = Call::patch(self.client.at(&format!("build/builds/{}", run.id))).query("retry", true);
+        let call =
+            Call::patch(self.client.at(&format!("build/builds/{}", run.id))).query("retry", true);
         // Whatever the answer, the run itself will show whether the retry began.
         match self.client.send(call.header("content-type", "application/json").creating()).await {
             Err(error @ Error::Credential(_)) => return Err(error),
@@ -176,7 +188,8 @@ impl System for Azure {
         let open = self.scope.open_tag();
         self.written.borrow_mut().entry(run.id).or_default().retain(|tag| *tag != open);
         let call = Call::patch(self.client.at(&format!("build/builds/{}/tags", run.id)));
-        optional(self.client.send(call.json(&json!({ "tagsToRemove": [open] })).brief()).await).map(drop)
+        optional(self.client.send(call.json(&json!({ "tagsToRemove": [open] })).brief()).await)
+            .map(drop)
     }
 
     async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details> {

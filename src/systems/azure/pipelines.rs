@@ -48,16 +48,24 @@ impl Azure {
         let call = call.query("queryOrder", "definitionNameAscending").query("$top", 1000);
         let all = self.definitions.get_or_try_init(|| self.client.list(call, |_| false)).await?;
         let all = all.iter().filter(|definition| definition.quality.as_deref() != Some("draft"));
-        let found = BTreeMap::from_iter(all.clone().filter(|it| it.is_called(name)).map(|it| (it.id, it)));
+        let found =
+            BTreeMap::from_iter(all.clone().filter(|it| it.is_called(name)).map(|it| (it.id, it)));
         let problem = match Vec::from_iter(found.values())[..] {
             [only] => return Ok(only.id),
             [] => {
-                let shown = |it: &Definition| if name.contains(['/', '\\']) { it.full_name() } else { it.name.clone() };
+                let shown = |it: &Definition| {
+                    if name.contains(['/', '\\']) { it.full_name() } else { it.name.clone() }
+                };
                 let names = Vec::from_iter(all.map(shown));
-                format!("no pipeline is called {}; {}", quoted(name), suggestion(name, names.iter().map(String::as_str)))
+                format!(
+                    "no pipeline is called {}; {}",
+                    quoted(name),
+                    suggestion(name, names.iter().map(String::as_str))
+                )
             }
             ref several => {
-                let names = several.iter().map(|it| format!("{} (id {})", quoted(&it.full_name()), it.id));
+                let names =
+                    several.iter().map(|it| format!("{} (id {})", quoted(&it.full_name()), it.id));
                 let names = some_of(names, 20, several.len());
                 format!("several pipelines are called {}; write one of {names}", quoted(name))
             }
@@ -74,15 +82,20 @@ impl Azure {
     ) -> Result<Option<String>> {
         let preview = async {
             let id = self.id_of(pipeline).await?;
-            let definition: Definition =
-                self.client.get(Call::get(self.client.at(&format!("build/definitions/{id}")))).await?;
+            let definition: Definition = self
+                .client
+                .get(Call::get(self.client.at(&format!("build/definitions/{id}"))))
+                .await?;
             if let Some(status) = definition.queue_status.filter(|status| status != "enabled") {
                 return Ok(Some(format!("the pipeline is {status}")));
             }
             let mut body = run_body(parameters, variables);
             body["previewRun"] = json!(true);
             let call = Call::post(self.client.at(&format!("pipelines/{id}/preview"))).json(&body);
-            self.client.send_versioned(|version| Ok(runs_api(call.clone(), version))).await.map(|_| None)
+            self.client
+                .send_versioned(|version| Ok(runs_api(call.clone(), version)))
+                .await
+                .map(|_| None)
         };
         match preview.await {
             Err(Error::Input(message) | Error::Refused { message, .. }) => Ok(Some(message)),
@@ -91,8 +104,13 @@ impl Azure {
     }
 }
 
-pub(super) fn run_body(parameters: &BTreeMap<String, String>, variables: &BTreeMap<String, String>) -> Value {
-    let variables = BTreeMap::from_iter(variables.iter().map(|(name, value)| (name, json!({ "value": value }))));
+pub(super) fn run_body(
+    parameters: &BTreeMap<String, String>,
+    variables: &BTreeMap<String, String>,
+) -> Value {
+    let variables = BTreeMap::from_iter(
+        variables.iter().map(|(name, value)| (name, json!({ "value": value }))),
+    );
     json!({ "templateParameters": parameters, "variables": variables })
 }
 

@@ -22,13 +22,14 @@ const STALE: [&str; 4] = [
 
 impl Azure {
     pub(super) async fn queue(&self, order: &Order<'_>) -> Result<Start> {
-        let reply = match self.client.send_versioned(|version| self.queue_call(order, version)).await {
-            Err(error) if STALE.iter().any(|words| error.to_string().contains(words)) => {
-                return Ok(Start::Stale(error.to_string()));
-            }
-            Err(error) => return refusal(error),
-            Ok(reply) => reply,
-        };
+        let reply =
+            match self.client.send_versioned(|version| self.queue_call(order, version)).await {
+                Err(error) if STALE.iter().any(|words| error.to_string().contains(words)) => {
+                    return Ok(Start::Stale(error.to_string()));
+                }
+                Err(error) => return refusal(error),
+                Ok(reply) => reply,
+            };
         let build: Build = reply.json(NAME)?;
         let errors = self.client.net().log.redact(&build.validation_errors().join("; "));
         if build.id == 0 {
@@ -37,9 +38,11 @@ impl Azure {
                 false => Ok(Start::Refused(errors)),
             };
         }
-        let run = self.sighting(order.job.clone(), build.id, order.mark.clone(), order.commit.clone());
+        let run =
+            self.sighting(order.job.clone(), build.id, order.mark.clone(), order.commit.clone());
         let other_commit = build.commit().filter(|commit| commit != order.commit);
-        let problem = other_commit.map(|commit| format!("{NAME} queued {commit} instead of {}", order.commit));
+        let problem = other_commit
+            .map(|commit| format!("{NAME} queued {commit} instead of {}", order.commit));
         if let Some(problem) = problem.or(Some(errors).filter(|errors| !errors.is_empty())) {
             self.client.net().tolerate("cancel a run that cannot count", self.cancel(&run).await);
             return Ok(Start::Refused(problem));
@@ -71,11 +74,14 @@ impl Azure {
         }
         // Before version 7, the Build API would drop the parameters without a word.
         if version < "6" {
-            let message = "this server takes no `parameters`; use `variables`, or Server 2020 or later".to_owned();
+            let message =
+                "this server takes no `parameters`; use `variables`, or Server 2020 or later"
+                    .to_owned();
             return Err(Error::Refused { status: 400, message });
         }
         let mut body = pipelines::run_body(&order.parameters, &order.variables);
-        body["resources"] = json!({ "repositories": { "self": { "refName": git_ref, "version": order.commit } } });
+        body["resources"] =
+            json!({ "repositories": { "self": { "refName": git_ref, "version": order.commit } } });
         let call = Call::post(self.client.at(&format!("pipelines/{pipeline}/runs")));
         Ok(pipelines::runs_api(call, version).json(&body).creating())
     }
@@ -118,9 +124,14 @@ impl Azure {
     /// The caller has matched the pipeline, the ref, the commit and the time.
     pub(super) async fn claim_twin(&self, id: u64, order: &Order<'_>) -> Result<Option<Sighting>> {
         let is_twin = async |build: &Build| {
-            let agrees = same(&build.template_parameters.clone().unwrap_or_default(), &order.parameters)
-                && build.variables().is_some_and(|variables| same(&variables, &order.variables));
-            Ok::<_, Error>(agrees && build.caller().is_some() && build.caller() == self.caller().await?)
+            let agrees =
+                same(&build.template_parameters.clone().unwrap_or_default(), &order.parameters)
+                    && build
+                        .variables()
+                        .is_some_and(|variables| same(&variables, &order.variables));
+            Ok::<_, Error>(
+                agrees && build.caller().is_some() && build.caller() == self.caller().await?,
+            )
         };
         let examined = self.examined.borrow().get(&id).cloned();
         if let Some(build) = examined
@@ -150,7 +161,8 @@ impl Azure {
         }
         let ask = async || {
             let call = Call::get(self.client.at_organisation("connectionData"));
-            let versioned = |version: &str| Ok(call.clone().query("api-version", format!("{version}-preview")));
+            let versioned =
+                |version: &str| Ok(call.clone().query("api-version", format!("{version}-preview")));
             match self.client.send_versioned(versioned).await {
                 Err(Error::Refused { .. } | Error::Credential(_)) => Ok(None),
                 reply => Ok::<_, Error>(reply?.json::<Connection>(NAME)?.authenticated_user.id),
@@ -161,6 +173,7 @@ impl Azure {
 }
 
 fn same(shown: &BTreeMap<String, Value>, sent: &BTreeMap<String, String>) -> bool {
-    let agrees = |(name, value): (&String, &String)| shown.get(name).and_then(Value::as_str) == Some(value);
+    let agrees =
+        |(name, value): (&String, &String)| shown.get(name).and_then(Value::as_str) == Some(value);
     shown.len() == sent.len() && sent.iter().all(agrees)
 }

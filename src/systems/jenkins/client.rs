@@ -16,8 +16,10 @@ use crate::sha::Sha;
 use crate::time::SECOND;
 
 const NAME: &str = "Jenkins";
-pub const BUILD_FIELDS: &str = "number,queueId,building,result,timestamp,duration,actions[parameters[name,value]]";
-pub const ITEM_FIELDS: &str = "id,cancelled,inQueueSince,task[url],executable[number],actions[parameters[name,value]]";
+pub const BUILD_FIELDS: &str =
+    "number,queueId,building,result,timestamp,duration,actions[parameters[name,value]]";
+pub const ITEM_FIELDS: &str =
+    "id,cancelled,inQueueSince,task[url],executable[number],actions[parameters[name,value]]";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,8 +53,11 @@ pub struct Actions(Vec<Value>);
 
 impl Actions {
     pub fn dispatch_id(&self, scope: Scope) -> Option<(Mark, Sha)> {
-        let parameters = self.0.iter().filter_map(|action| action["parameters"].as_array()).flatten();
-        parameters.filter_map(|parameter| parameter["value"].as_str()).find_map(|value| Mark::find_in(scope, value))
+        let parameters =
+            self.0.iter().filter_map(|action| action["parameters"].as_array()).flatten();
+        parameters
+            .filter_map(|parameter| parameter["value"].as_str())
+            .find_map(|value| Mark::find_in(scope, value))
     }
 }
 
@@ -73,7 +78,8 @@ impl Build {
     }
 
     pub fn finished(&self) -> Option<Timestamp> {
-        let end = self.timestamp?.checked_add(self.duration?).filter(|_| self.state().has_ended())?;
+        let end =
+            self.timestamp?.checked_add(self.duration?).filter(|_| self.state().has_ended())?;
         Timestamp::from_millisecond(end).ok()
     }
 }
@@ -84,7 +90,9 @@ impl Item {
     }
 
     pub fn is_for(&self, job: &str) -> bool {
-        let url = percent_encoding::percent_decode_str(self.task["url"].as_str().unwrap_or_default()).decode_utf8_lossy();
+        let url =
+            percent_encoding::percent_decode_str(self.task["url"].as_str().unwrap_or_default())
+                .decode_utf8_lossy();
         let above = url.trim_end_matches('/').strip_suffix(&job_path(job));
         above.is_some_and(|above| !above.contains("/job/"))
     }
@@ -119,7 +127,9 @@ impl Client {
         let call = Call::get(thing.at("api/json")).query("tree", fields);
         let Some(reply) = optional(self.send(call).await)? else { return Ok(None) };
         if !reply.is_success() {
-            return Err(Error::Input("Jenkins redirects `jenkins-url`; give the address that it leads to".into()));
+            return Err(Error::Input(
+                "Jenkins redirects `jenkins-url`; give the address that it leads to".into(),
+            ));
         }
         reply.json(NAME).map(Some)
     }

@@ -67,7 +67,10 @@ impl Jenkins {
             queued: self.queued(id, build.started()),
             started: build.started(),
             finished: build.finished(),
-            link: Link { id: Some(build.number), url: format!("{}{}/", run.link.url, build.number) },
+            link: Link {
+                id: Some(build.number),
+                url: format!("{}{}/", run.link.url, build.number),
+            },
             ..run
         })
     }
@@ -77,15 +80,25 @@ impl Jenkins {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
-        let queue: Option<Listing> = self.client.get(&self.client.root.under("queue"), &format!("items[{ITEM_FIELDS}]")).await?;
-        let queue = queue.ok_or_else(|| Error::Input("there is no Jenkins at `jenkins-url`; give the address of its front page".into()))?;
+        let queue: Option<Listing> = self
+            .client
+            .get(&self.client.root.under("queue"), &format!("items[{ITEM_FIELDS}]"))
+            .await?;
+        let queue = queue.ok_or_else(|| {
+            Error::Input(
+                "there is no Jenkins at `jenkins-url`; give the address of its front page".into(),
+            )
+        })?;
         let lists = jobs.into_iter().map(async |job| {
             let builds = self.builds(&job.name(), since).await?;
             let mut runs = Vec::from_iter(builds.iter().filter_map(|build| self.built(job, build)));
             for item in queue.items.iter().filter(|item| item.is_for(&job.name())) {
                 let Some(identity) = item.actions.dispatch_id(self.scope) else { continue };
                 let mut run = self.in_queue(job, item.id, identity);
-                run.queued = self.queued(item.id, item.in_queue_since.and_then(|at| Timestamp::from_millisecond(at).ok()));
+                run.queued = self.queued(
+                    item.id,
+                    item.in_queue_since.and_then(|at| Timestamp::from_millisecond(at).ok()),
+                );
                 if !runs.iter().any(|built| built.id == run.id && built.mark == run.mark) {
                     runs.push(run);
                 }
@@ -97,10 +110,17 @@ impl Jenkins {
 
     async fn builds(&self, job: &str, since: Option<Timestamp>) -> Result<Vec<Build>> {
         let job = self.client.job(job);
-        let list = async |fields: String| Ok::<_, Error>(self.client.get::<Listing>(&job, &fields).await?.unwrap_or_default());
+        let list = async |fields: String| {
+            Ok::<_, Error>(self.client.get::<Listing>(&job, &fields).await?.unwrap_or_default())
+        };
         let mut builds = list(format!("builds[{BUILD_FIELDS}]")).await?.builds;
-        if builds.len() >= LISTED && since.is_some() && builds.last().and_then(Build::started) > since {
-            builds.extend(list(format!("allBuilds[{BUILD_FIELDS}]{{{LISTED},1000}}")).await?.all_builds);
+        if builds.len() >= LISTED
+            && since.is_some()
+            && builds.last().and_then(Build::started) > since
+        {
+            builds.extend(
+                list(format!("allBuilds[{BUILD_FIELDS}]{{{LISTED},1000}}")).await?.all_builds,
+            );
         }
         Ok(builds)
     }
@@ -113,15 +133,27 @@ impl Jenkins {
                 let address = self.client.root.under(&format!("queue/item/{}", run.id));
                 let item: Option<Item> = self.client.get(&address, ITEM_FIELDS).await?;
                 // After a restart, the number may be another item's.
-                let is_ours = |item: &Item| item.actions.dispatch_id(self.scope).is_some_and(|(mark, _)| mark.definition == run.mark.definition);
+                let is_ours = |item: &Item| {
+                    item.actions
+                        .dispatch_id(self.scope)
+                        .is_some_and(|(mark, _)| mark.definition == run.mark.definition)
+                };
                 match item.filter(is_ours).map(|item| (item.cancelled, item.build_number())) {
-                    Some((Some(true), _)) => return Ok(Sighting { state: State::Ended(Ending::Cancelled), ..run.clone() }),
+                    Some((Some(true), _)) => {
+                        return Ok(Sighting {
+                            state: State::Ended(Ending::Cancelled),
+                            ..run.clone()
+                        });
+                    }
                     Some((_, Some(number))) => number,
                     Some(_) => return Ok(run.clone()),
                     None => {
                         let builds = self.builds(&run.job.name(), Some(Timestamp::MIN)).await?;
-                        let mut built = builds.iter().filter_map(|build| self.built(&run.job, build));
-                        return Ok(built.find(|found| found.mark == run.mark).unwrap_or_else(|| run.deleted()));
+                        let mut built =
+                            builds.iter().filter_map(|build| self.built(&run.job, build));
+                        return Ok(built
+                            .find(|found| found.mark == run.mark)
+                            .unwrap_or_else(|| run.deleted()));
                     }
                 }
             }
@@ -129,20 +161,29 @@ impl Jenkins {
         let address = self.client.job(&run.job.name()).under(&number.to_string());
         let build: Option<Build> = self.client.get(&address, BUILD_FIELDS).await?;
         let found = build.and_then(|build| self.built(&run.job, &build));
-        Ok(found.filter(|found| found.mark.definition == run.mark.definition).unwrap_or_else(|| run.deleted()))
+        Ok(found
+            .filter(|found| found.mark.definition == run.mark.definition)
+            .unwrap_or_else(|| run.deleted()))
     }
 
     /// Jenkins would drop an undeclared parameter without a word, and build something else.
     async fn objection(&self, order: &Order<'_>) -> Result<Option<String>> {
         let fields = "buildable,property[parameterDefinitions[name,choices]]";
-        let Some(job) = self.client.get::<Value>(&self.client.job(&order.job.name()), fields).await? else {
-            return Ok(Some(format!("there is no {}, or `jenkins-user` may not see it", order.job)));
+        let Some(job) =
+            self.client.get::<Value>(&self.client.job(&order.job.name()), fields).await?
+        else {
+            return Ok(Some(format!(
+                "there is no {}, or `jenkins-user` may not see it",
+                order.job
+            )));
         };
         if job["buildable"] == false {
             return Ok(Some(format!("the {} is disabled", order.job)));
         }
         let properties = job["property"].as_array().into_iter().flatten();
-        let declared = Vec::from_iter(properties.filter_map(|it| it["parameterDefinitions"].as_array()).flatten());
+        let declared = Vec::from_iter(
+            properties.filter_map(|it| it["parameterDefinitions"].as_array()).flatten(),
+        );
         Ok(order.parameters.iter().find_map(|(name, value)| match declared.iter().find(|it| it["name"] == **name) {
             None => Some(format!(
                 "the job declares no parameter {}; add it, and run the job once if a Jenkinsfile declares it",
@@ -166,17 +207,26 @@ impl System for Jenkins {
         if let Some(objection) = self.objection(order).await? {
             return Ok(Start::Refused(objection));
         }
-        let call = Call::post(self.client.job(&order.job.name()).at("buildWithParameters")).query("delay", "0sec");
+        let call = Call::post(self.client.job(&order.job.name()).at("buildWithParameters"))
+            .query("delay", "0sec");
         let fields = order.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let reply = match self.client.send(call.form(fields).creating()).await {
             Ok(reply) => reply,
             Err(error) => return refusal(error),
         };
-        let item = reply.header("location").and_then(|url| url.rsplit_once("queue/item/")?.1.trim_end_matches('/').parse().ok());
+        let item = reply
+            .header("location")
+            .and_then(|url| url.rsplit_once("queue/item/")?.1.trim_end_matches('/').parse().ok());
         Ok(match (reply.status, item) {
-            (201 | 303, Some(id)) => Start::Queued(Box::new(self.in_queue(order.job, id, (order.mark.clone(), order.commit.clone())))),
+            (201 | 303, Some(id)) => Start::Queued(Box::new(self.in_queue(
+                order.job,
+                id,
+                (order.mark.clone(), order.commit.clone()),
+            ))),
             (201, None) => Start::Accepted,
-            (status, _) => Start::Refused(format!("Jenkins did not take the build into its queue (status {status})")),
+            (status, _) => Start::Refused(format!(
+                "Jenkins did not take the build into its queue (status {status})"
+            )),
         })
     }
 
@@ -189,7 +239,9 @@ impl System for Jenkins {
         let listed = self.list(runs.iter().map(|run| &run.job).collect(), None).await?;
         let mut fresh = Vec::new();
         for &run in runs {
-            let found = listed.iter().find(|found| found.is_same_run(run) && found.mark.definition == run.mark.definition);
+            let found = listed.iter().find(|found| {
+                found.is_same_run(run) && found.mark.definition == run.mark.definition
+            });
             fresh.push(match found {
                 Some(found) => found.clone(),
                 None => Sighting { id: run.id, ..self.look_up(run).await? },
@@ -205,7 +257,8 @@ impl System for Jenkins {
                 return Ok(());
             }
             if let Some(number) = run.link.id {
-                let call = Call::post(self.client.job(&run.job.name()).at(&format!("{number}/stop")));
+                let call =
+                    Call::post(self.client.job(&run.job.name()).at(&format!("{number}/stop")));
                 return crate::error::optional(self.client.send(call).await).map(drop);
             }
             // Any answer but 204 can mean that the item has just left the queue.
@@ -215,7 +268,10 @@ impl System for Jenkins {
             }
             run = self.look_up(&run).await?;
         }
-        Err(Error::Refused { status: 422, message: "Jenkins keeps the build in its queue; allow `jenkins-user` to cancel".into() })
+        Err(Error::Refused {
+            status: 422,
+            message: "Jenkins keeps the build in its queue; allow `jenkins-user` to cancel".into(),
+        })
     }
 
     async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details> {
@@ -227,14 +283,21 @@ impl System for Jenkins {
         let from = |start: u64| Call::get(url.clone()).query("start", start).brief();
         // The first reply tells the log's size. A start past the end would give all of it again.
         let mut reply = self.client.send(from(0).keep(Keep::First(log_tail::BYTES))).await?;
-        let size = reply.header("x-text-size").and_then(|size| size.parse::<u64>().ok()).unwrap_or(0);
+        let size =
+            reply.header("x-text-size").and_then(|size| size.parse::<u64>().ok()).unwrap_or(0);
         let is_cut = reply.body.len() >= log_tail::BYTES;
         if is_cut {
             let start = size.saturating_sub(log_tail::BYTES as u64);
             reply = self.client.send(from(start).keep(Keep::Last(log_tail::BYTES))).await?;
         }
-        let places = vec![Place { name: "Console output".to_owned(), url: Some(format!("{}console", run.link.url)) }];
+        let places = vec![Place {
+            name: "Console output".to_owned(),
+            url: Some(format!("{}console", run.link.url)),
+        }];
         let log_tail = log_tail::tidy(&self.client.net().log, &reply.text(), is_cut);
-        Ok(Details { problems: vec![Problem { places, log_tail, issues: Vec::new() }], ..Details::default() })
+        Ok(Details {
+            problems: vec![Problem { places, log_tail, issues: Vec::new() }],
+            ..Details::default()
+        })
     }
 }

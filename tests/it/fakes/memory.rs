@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use dispatch_azure_ci::seam::{Host, SendError};
+use dispatch_azure_ci::seam::{Host, SendError, run_action};
 use futures_util::future::LocalBoxFuture;
 use jiff::Timestamp;
 use tokio::{
@@ -20,20 +20,6 @@ use super::{
     Answer, World,
     job::{Ended, Job, JobId},
 };
-
-// Until the crate exports these two.
-struct Finished {
-    status: u8,
-    outputs: Vec<(String, String)>,
-    summary: String,
-}
-async fn run_action(
-    _: Rc<dyn Host>,
-    _: std::collections::BTreeMap<String, String>,
-    _: Vec<u8>,
-) -> Finished {
-    unimplemented!("the crate has no action yet")
-}
 
 /// Each way between a client and a service takes from one to two of these.
 const LATENCY_MS: u64 = 20;

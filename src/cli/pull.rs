@@ -1,0 +1,195 @@
+//! `plan --pr`: a pull request's changes, read from GitHub.
+
+use url::Url;
+
+use super::files::{RulesFile, RulesOption};
+use super::plan::Source;
+use crate::error::{Error, Result, optional};
+use crate::git::Git;
+use crate::github::{Credential, GitHub};
+use crate::native;
+use crate::net::{Base, Net, Reader};
+use crate::rules::{self, Rules};
+use crate::text::quoted;
+
+/// Where a repository lies.
+#[derive(Debug, PartialEq)]
+struct Address {
+    /// The scheme, host and port of its pages.
+    site: String,
+    repository: String,
+}
+
+fn variable(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Uses the local rules, so that an edit can be tried on a real change. With none, uses the pull request's.
+pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, Source)> {
+    let (address, number) = locate(argument)?;
+    let local = (option.rules.is_some() || option.location().exists())
+        .then(|| option.load())
+        .transpose()?;
+    let (api, token_variables) = api_of(&address.site);
+    native::block_on(Reader::Person, Some(&api), async |host| {
+        let net = Net::for_terminal(host);
+        let token = token_variables.iter().find_map(|&name| Some((name, variable(name)?)));
+        let credential = match token {
+            Some((name, token)) => Credential::token(&net, name, &token)?,
+            None => Credential::Anonymous,
+        };
+        let github =
+            GitHub::new(net, Base::parse("GITHUB_API_URL", &api)?, &address.repository, credential);
+        let pull = optional(github.pull(number).await)?.ok_or_else(|| {
+            let (repository, variable) = (quoted(&address.repository), token_variables[0]);
+            Error::Input(format!(
+                "{repository} has no pull request {number}; if it is private, set {variable}"
+            ))
+        })?;
+        // An open pull request's recorded base can be older than what it has merged in.
+        let tip = match pull.is_open() {
+            true => github.tip(&format!("refs/heads/{}", pull.base.branch)).await?,
+            false => None,
+        };
+        let diff =
+            github.diff_from_fork(&tip.unwrap_or(pull.base.sha.clone()), &pull.head.sha).await?;
+        let file = match local {
+            Some(file) => file,
+            None => {
+                let path = rules::DEFAULT_PATH;
+                let bytes = github.rules_file(path, &pull.head.sha).await?.ok_or_else(|| {
+                    Error::Input(format!("there is no {path}, here or in the pull request; name the rules with --rules"))
+                })?;
+                RulesFile {
+                    rules: Rules::parse(path, &bytes)?,
+                    path: Some(path.to_owned()),
+                    name: path.to_owned(),
+                }
+            }
+        };
+        let earlier_rules = match file.path.as_ref().filter(|path| diff.changes.contains(path)) {
+            Some(path) => github.rules_file(path, &diff.base).await?.map(Vec::from),
+            None => None,
+        };
+        let (labels, branch) = (pull.labels(), Some(pull.base.branch));
+        Ok((file, Source { changes: Some(diff.changes), earlier_rules, branch, labels }))
+    })
+}
+
+/// The API's address, and the variables whose token may go there. As with `gh`, a pasted URL gets no other site's token.
+fn api_of(site: &str) -> (String, &'static [&'static str]) {
+    const HOME: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+    const ANY: [&str; 4] =
+        ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
+    let host = site.split_once("://").map_or(site, |(_, host)| host);
+    let is_site =
+        |url: &String| Url::parse(url).is_ok_and(|url| url.origin().ascii_serialization() == site);
+    match variable("GITHUB_API_URL") {
+        Some(api)
+            if is_site(&api) || variable("GITHUB_SERVER_URL").as_ref().is_some_and(is_site) =>
+        {
+            (api, &HOME)
+        }
+        _ if host == "github.com" => ("https://api.github.com".to_owned(), &HOME),
+        _ if host.ends_with(".ghe.com") => (format!("https://api.{host}"), &HOME),
+        _ if variable("GH_HOST").as_deref() == Some(host) || is_this_machine(site) => {
+            (format!("{site}/api/v3"), &ANY)
+        }
+        _ => (format!("{site}/api/v3"), &ANY[..2]),
+    }
+}
+
+fn is_this_machine(site: &str) -> bool {
+    Url::parse(site)
+        .is_ok_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
+}
+
+fn locate(argument: &str) -> Result<(Address, u64)> {
+    let Ok(number) = argument.trim().trim_start_matches('#').parse() else {
+        let from_url = |(page, rest): (&str, &str)| {
+            Some((address(page)?, rest.split(['/', '?', '#']).next()?.parse().ok()?))
+        };
+        return argument.trim().rsplit_once("/pull/").and_then(from_url).ok_or_else(|| {
+            Error::Input(format!(
+                "{} is not a pull request; give its number, or its URL as the browser shows it",
+                quoted(argument)
+            ))
+        });
+    };
+    let named = variable("GH_REPO").or_else(|| variable("GITHUB_REPOSITORY")).and_then(|name| {
+        let site = variable("GITHUB_SERVER_URL")
+            .or_else(|| variable("GH_HOST").map(|host| format!("https://{host}")));
+        let site = site.or_else(|| {
+            Some(
+                Url::parse(&variable("GITHUB_API_URL")?)
+                    .ok()?
+                    .origin()
+                    .ascii_serialization()
+                    .replace("://api.", "://"),
+            )
+        });
+        match name.matches('/').count() {
+            1 => address(&format!(
+                "{}/{name}",
+                site.as_deref().unwrap_or("https://github.com").trim_end_matches('/')
+            )),
+            _ => address(&name),
+        }
+    });
+    let remote = |git: Git| {
+        ["upstream", "origin"]
+            .iter()
+            .find_map(|name| address(&git.line(&["remote", "get-url", name]).ok()?))
+    };
+    let found = named.or_else(|| Git::discover().and_then(remote));
+    Ok((
+        found.ok_or_else(|| {
+            Error::Input(
+                "the repository cannot be told from a git remote; give the pull request's URL"
+                    .into(),
+            )
+        })?,
+        number,
+    ))
+}
+
+/// From a repository's page, or from any form of a git remote.
+fn address(text: &str) -> Option<Address> {
+    let url = match text.split_once(':') {
+        Some((_, rest)) if rest.starts_with("//") => Url::parse(text),
+        Some((host, path)) => Url::parse(&format!("ssh://{host}/{path}")),
+        None => Url::parse(&format!("https://{text}")),
+    };
+    let url = url.ok()?;
+    let site = match url.scheme() {
+        "https" | "http" => {
+            url.origin().ascii_serialization().replace("://www.github.com", "://github.com")
+        }
+        _ => format!("https://{}", url.host_str()?),
+    };
+    let [owner, name] = Vec::from_iter(url.path_segments()?.filter(|part| !part.is_empty()))[..]
+    else {
+        return None;
+    };
+    Some(Address { site, repository: format!("{owner}/{}", name.trim_end_matches(".git")) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_a_remote_names_the_same_repository() {
+        for remote in [
+            "git@github.com:a/b.git",
+            "ssh://git@github.com:22/a/b",
+            "https://me:pw@github.com/a/b.git/",
+            "github.com/a/b",
+        ] {
+            let expected = Address { site: "https://github.com".into(), repository: "a/b".into() };
+            assert_eq!(address(remote), Some(expected), "{remote}");
+        }
+        assert_eq!(locate("https://github.com/a/b/pull/12/files?w=1").unwrap().1, 12);
+        assert!(locate("https://github.com/a/b/issues/12").is_err());
+    }
+}
