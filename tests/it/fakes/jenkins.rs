@@ -97,9 +97,11 @@ impl World {
             ("GET", [number, "api", "json"]) => {
                 Some(exported(request, self.jenkins_build_json(build(number)?)))
             }
+            ("GET", [number, ""]) => build(number).map(|_| Reply::html(200, "Build")),
             ("POST", [number, "stop" | "term" | "kill"]) => {
                 self.cancel(build(number)?.id, request.sender);
-                Some(Reply::redirect(302, job_url(&path)))
+                let page = request.uri.path().rsplit_once('/')?.0;
+                Some(Reply::redirect(302, format!("{page}/")))
             }
             ("GET", [number, "consoleText"] | [number, "logText", "progressiveText"]) => {
                 let log = self.runs.log_of(build(number)?).into_bytes();

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use tokio::{
     sync::watch,
     task::{JoinHandle, LocalSet},
-    time::{Instant, sleep},
+    time::{Instant, sleep, timeout},
 };
 
 use super::{
@@ -101,6 +101,7 @@ impl Memory {
             log: RefCell::default(),
             interrupted: watch::Sender::new(false),
             killed: watch::Sender::new(false),
+            ended: watch::Sender::new(false),
             calls_left: Cell::new(usize::MAX),
         });
         let host = runner.clone();
@@ -113,6 +114,7 @@ impl Memory {
             let status = finished.as_ref().map(|it| it.status.into());
             let interrupted = *host.interrupted.borrow();
             host.memory.world().end(host.id, status, interrupted);
+            host.ended.send_replace(true);
             let (outputs, summary) = finished.map(|it| (it.outputs, it.summary)).unzip();
             Ended {
                 status,
@@ -159,6 +161,11 @@ impl Task {
         !self.handle.is_finished()
     }
 
+    /// Waits for it to end, and says whether it is still running after this long.
+    pub async fn outlives(&self, time: Duration) -> bool {
+        timeout(time, raised(&self.runner.ended)).await.is_err()
+    }
+
     /// As SIGINT does.
     pub fn interrupt(&self) {
         self.runner.interrupted.send_replace(true);
@@ -185,6 +192,7 @@ struct Runner {
     log: RefCell<String>,
     interrupted: watch::Sender<bool>,
     killed: watch::Sender<bool>,
+    ended: watch::Sender<bool>,
     calls_left: Cell<usize>,
 }
 

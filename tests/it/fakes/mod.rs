@@ -59,6 +59,7 @@ pub struct Exchange {
     pub served: Option<u16>,
     /// The reply that the client was sent, if any.
     pub status: Option<u16>,
+    pub faulty: bool,
 }
 
 /// What the client experiences.
@@ -119,6 +120,7 @@ impl World {
             hook(self);
         }
         let fault = self.faults.next(service, &request);
+        let faulty = fault.is_some();
         let own = match fault {
             Some(Fault::Refuse(_) | Fault::LoseRequest) => None,
             _ => Some(self.serve(service, &request)),
@@ -138,6 +140,7 @@ impl World {
             service,
             request,
             served,
+            faulty,
             status: reply.as_ref().map(|reply| reply.status),
         });
         reply.map_or(Answer::Lost, |reply| Answer::Reply { after, reply })
