@@ -1,22 +1,18 @@
 //! Every way in which a job ends its gate, or leaves it.
 
-use std::time::Duration;
-
 use futures_util::future::join;
 
-use super::follow::{TIME_TO_CANCEL, TIME_TO_LOOK};
-use super::gate::Gate;
+use super::handover::TIME_TO_END;
 use super::outcome::{NOTICE_BYTES, Outcome, Shown};
-use super::session::{Leftovers, Session};
+use super::session::Session;
 use super::{Decision, Leave, Stop, tidy};
 use crate::error::{Error, Exit, Result};
-use crate::gate::{PerRunChecks, Sighting};
+use crate::gate::PerRunChecks;
 use crate::github::{CheckState, Progress};
 use crate::report::{Conclusion, code, fenced};
 use crate::text::shorten;
 use crate::time::SECOND;
 
-const TIME_TO_END: Duration = Duration::from_millis(2200);
 /// After this many sweeps in a row that found a service away, the gate fails.
 const MOST_STALLS: u32 = 8;
 
@@ -31,27 +27,6 @@ enum Say {
     Outranked,
 }
 
-impl Stop {
-    pub(super) fn job_cancelled() -> Self {
-        let notice =
-            "The job was cancelled, and so were its runs. Re-run it, or comment `/azure-ci retry`.";
-        Self::decided(Conclusion::Cancelled, "Cancelled", notice)
-    }
-}
-
-impl Gate<'_> {
-    /// Why a cancelled job leaves its runs alone, if it does. No other job is needed to clear a closed pull request.
-    pub(super) fn handover(&self) -> Option<Stop> {
-        let is_closed = self.pull.as_ref().is_some_and(|pull| !pull.is_open());
-        let superseded = self.superseded().filter(|_| !is_closed).map(Stop::Superseded);
-        superseded.or(self.successor().map(|_| Stop::Outranked))
-    }
-}
-
-fn decision(conclusion: Conclusion, title: &str, notice: impl Into<String>) -> Decision {
-    Decision { conclusion, title: Some(title.to_owned()), notice: notice.into() }
-}
-
 impl Session<'_> {
     pub async fn end(mut self, mut stop: Stop) -> Outcome {
         let (net, leave) = (&self.context.net, self.context.leave);
@@ -60,7 +35,7 @@ impl Session<'_> {
                 Stop::Decided(decision) => break (decision, Say::Owner, None),
                 Stop::Superseded(how) => {
                     break (
-                        decision(
+                        Decision::new(
                             Conclusion::Cancelled,
                             how,
                             format!("{how}, so this check no longer counts."),
@@ -107,7 +82,7 @@ impl Session<'_> {
                     net.log.error(&message);
                     let notice = fenced(&shorten(&message, NOTICE_BYTES / 2));
                     break (
-                        decision(Conclusion::Failure, "The job could not do its work", notice),
+                        Decision::new(Conclusion::Failure, "The job could not do its work", notice),
                         Say::Owner,
                         Some(Exit::Unable),
                     );
@@ -115,68 +90,6 @@ impl Session<'_> {
             };
         };
         self.conclude(decision, say, exit).await
-    }
-
-    /// For a job that is cancelled before it follows any run.
-    async fn abandon(&mut self) -> Stop {
-        let (context, subject) = (self.context, self.gate.subject().clone());
-        context.net.hurry();
-        let (mut found, since) = (Vec::new(), self.gate.record.since);
-        let search = async {
-            found = tidy::find(context, &subject, &self.jobs, since).await.unwrap_or_default()
-        };
-        context.net.within(TIME_TO_LOOK, join(self.gate.refresh(), search)).await;
-        if let Some(stop) = self.gate.handover() {
-            return stop;
-        }
-        context.net.within(TIME_TO_CANCEL, tidy::cancel(context, &found)).await;
-        Stop::job_cancelled()
-    }
-
-    /// The newer gate's verdict, or `None` to leave it to the sweep.
-    async fn await_successor(&mut self) -> Result<Option<Decision>, Stop> {
-        let (net, leave) = (&self.context.net, self.context.leave);
-        net.log.info("A newer check of this name has taken over. This job does nothing more, and ends as that one does.");
-        let mirrored = |conclusion, title: &str| {
-            Ok(Some(decision(
-                conclusion,
-                title,
-                "A newer check of this name took over, and has the report.",
-            )))
-        };
-        self.shown.iter_mut().for_each(|shown| (shown.gate, shown.summary) = Default::default());
-        loop {
-            if let Some(how) = self.gate.superseded() {
-                return Err(Stop::Superseded(how));
-            }
-            // Should the newer gate be deleted, nothing is left that could pass.
-            let Some(newer) =
-                self.gate.successor().filter(|newer| newer.mark.key == self.gate.subject().key())
-            else {
-                return mirrored(Conclusion::Cancelled, "Superseded");
-            };
-            let is_detached = newer.record.as_ref().is_some_and(|record| record.owner.detached);
-            match newer.conclusion {
-                Some(conclusion) => return mirrored(conclusion, "Decided by a newer check"),
-                None if net.is_hurried() => return mirrored(Conclusion::Cancelled, "Cancelled"),
-                None if leave == Leave::Detach && (is_detached || net.now() >= net.deadline) => {
-                    return Ok(None);
-                }
-                None if net.now() >= net.deadline => {
-                    return mirrored(Conclusion::TimedOut, "Timed out");
-                }
-                None => {}
-            }
-            let looked = async {
-                net.pause(net.tempo.poll.min(crate::time::between(net.now(), net.deadline)))
-                    .await
-                    .and(self.gate.refresh().await)
-            };
-            match looked.await {
-                Err(Error::Interrupted) => net.hurry(),
-                other => _ = net.tolerate("read the newer check", other),
-            }
-        }
     }
 
     async fn detach(mut self, trouble: Option<Error>) -> Outcome {
@@ -196,7 +109,7 @@ impl Session<'_> {
         });
         let (title, wanted) = (shown.title.clone(), std::mem::take(&mut shown.run_checks));
         let state =
-            CheckState::new(Progress::InProgress, &title, &format!("{notice}\n\n{}", shown.gate));
+            CheckState::new(Progress::Running, &title, &format!("{notice}\n\n{}", shown.gate));
         self.run_checks.update(&self.gate, &wanted, 15 * SECOND).await;
         let written = self.gate.deliver(&state).await;
         self.run_checks.finish(&self.gate, &wanted).await;
@@ -313,33 +226,6 @@ impl Session<'_> {
         )
         .await;
         Ok(())
-    }
-
-    async fn clear_leftovers(&mut self) -> Result<()> {
-        let key = self.gate.subject().key();
-        if self.leftovers == Leftovers::None
-            || key.origin.pull_request().is_none() && !self.is_shared
-        {
-            return Ok(());
-        }
-        let stands = |run: &Sighting| match self.slots.get(&run.mark.definition) {
-            Some(slot) => {
-                slot.job != run.job || slot.run.as_ref().is_some_and(|own| own.is_same_run(run))
-            }
-            None => self.leftovers == Leftovers::Outdated && run.mark.key == key,
-        };
-        let mut runs = self.find_runs().await?;
-        runs.retain(|run| run.is_going() && !stands(run));
-        if runs.is_empty() {
-            return Ok(());
-        }
-        self.gate.refresh().await?;
-        if self.gate.superseded().is_some() || self.gate.is_buried() {
-            return Ok(());
-        }
-        let cancelled = tidy::cancel(self.context, &runs).await;
-        tidy::end_former_heads(self.context, self.gate.subject(), &runs).await;
-        cancelled
     }
 
     fn outcome(

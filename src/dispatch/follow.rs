@@ -1,11 +1,10 @@
 //! The loop: observe, ask the scheduler, act, report, sleep.
 
-use std::time::Duration;
-
 use futures_util::future::join;
 use jiff::Timestamp;
 
 use super::gate::Gate;
+use super::handover::{TIME_TO_CANCEL, TIME_TO_LOOK};
 use super::outcome::NOTICE_BYTES;
 use super::run_checks::{self, RunChecks};
 use super::runs::Runs;
@@ -23,9 +22,6 @@ use crate::time::{SECOND, between, later};
 
 /// While nothing happens, the gate's standing is checked and its report written this seldom.
 const POLLS_A_CHECK: u32 = 3;
-/// Shares of the seven seconds that a cancelled job has.
-pub(super) const TIME_TO_LOOK: Duration = Duration::from_millis(1400);
-pub(super) const TIME_TO_CANCEL: Duration = Duration::from_millis(1800);
 
 pub(super) struct Follower<'f, 'g, 'r> {
     gate: &'f mut Gate<'g>,
@@ -83,8 +79,11 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
         let found = found?;
         let is_shared = is_shared || self.gate.earlier().next().is_some();
         if is_shared {
-            self.runs.contest(2);
             self.run_checks.expect_others();
+        }
+        // The job for the push before may be in the middle of a start.
+        if is_shared || self.gate.record.ask == Ask::Resume {
+            self.runs.contest(2);
         }
         // Earlier runs are cancelled only if the gate still counts after they were seen.
         self.is_checked = found.ours.is_empty() && !is_shared;
@@ -152,7 +151,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
             None if is_leaving => return Err(Stop::OutOfTime),
             None => return self.report(views).await.map(|()| None),
         };
-        Ok(Some(Decision { conclusion, title: None, notice: String::new() }))
+        Ok(Some(Decision::plain(conclusion)))
     }
 
     /// Takes steps until the scheduler has none.
@@ -243,7 +242,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
     async fn write_report(&mut self, views: Vec<RunView>) -> Result<(), Error> {
         let report = Report { plan: self.runs.plan, views: Some(&views) };
         let state = CheckState::new(
-            Progress::InProgress,
+            Progress::Running,
             &report.title(),
             &report.body(CHECK_BYTES - NOTICE_BYTES),
         );

@@ -72,7 +72,7 @@ impl<'a> Gate<'a> {
         let mark = CheckMark { kind: CheckKind::Gate, key: record.subject.key(), nonce: 0 };
         let mut gate = Self { context, id: 0, app: None, mark, record, rivals: Vec::new(), pull };
         gate.post(&CheckState::new(
-            Progress::InProgress,
+            Progress::Running,
             "Planning",
             "Reading the changes and the rules.",
         ))
@@ -111,8 +111,14 @@ impl<'a> Gate<'a> {
     fn note_rivals(&mut self, mut rivals: Vec<Past>) {
         rivals.retain(|rival| rival.app == self.app);
         // A creation that seemed lost can turn up late. The later of the two is the one that shows.
-        if let Some(twin) = rivals.iter().rfind(|rival| rival.mark == self.mark) {
-            self.id = self.id.max(twin.id);
+        let is_own = |rival: &&Past| {
+            rival
+                .record
+                .as_ref()
+                .is_some_and(|record| record.owner.nonce == self.record.owner.nonce)
+        };
+        if let Some(twin) = rivals.iter().rfind(is_own).filter(|twin| twin.id > self.id) {
+            (self.id, self.mark) = (twin.id, twin.mark.clone());
         }
         self.rivals = rivals;
     }
@@ -133,6 +139,11 @@ impl<'a> Gate<'a> {
         superseded(self.subject(), self.pull.as_ref()?)
     }
 
+    pub fn is_skipped_draft(&self) -> bool {
+        self.record.options.drafts == Drafts::Skip
+            && self.pull.as_ref().is_some_and(|pull| pull.draft)
+    }
+
     pub fn is_buried(&self) -> bool {
         self.rivals.last().is_some_and(|newest| newest.id > self.id)
     }
@@ -150,9 +161,9 @@ impl<'a> Gate<'a> {
     pub async fn check(&mut self) -> Result<(), Stop> {
         let conditions = |gate: &Self| {
             let memory = gate.memory();
-            let is_skipped = |pull: &Pull| pull.draft && gate.record.options.drafts == Drafts::Skip;
             (
-                gate.pull.as_ref().map(|pull| (pull.labels(), is_skipped(pull))),
+                gate.pull.as_ref().map(Pull::labels),
+                gate.is_skipped_draft(),
                 memory.approved,
                 memory.requested,
             )
@@ -166,7 +177,7 @@ impl<'a> Gate<'a> {
             // A job for a former target was slow, and its gate now hides this one.
             Some(late) if late.mark.key != self.mark.key => {
                 let notice = "Taking over from a gate for another target branch.";
-                self.post(&CheckState::new(Progress::InProgress, "Planning", notice)).await?;
+                self.post(&CheckState::new(Progress::Running, "Planning", notice)).await?;
                 Err(Stop::Replan)
             }
             Some(_) => Err(Stop::Outranked),

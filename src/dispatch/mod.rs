@@ -8,6 +8,8 @@ mod basis;
 mod ending;
 mod follow;
 mod gate;
+mod handover;
+mod leftovers;
 mod merge;
 mod outcome;
 mod preview;
@@ -108,9 +110,20 @@ struct Decision {
     notice: String,
 }
 
+impl Decision {
+    fn new(conclusion: Conclusion, title: &str, notice: impl Into<String>) -> Self {
+        Self { conclusion, title: Some(title.to_owned()), notice: notice.into() }
+    }
+
+    /// One that the report explains.
+    fn plain(conclusion: Conclusion) -> Self {
+        Self { conclusion, title: None, notice: String::new() }
+    }
+}
+
 impl Stop {
     fn decided(conclusion: Conclusion, title: &str, notice: impl Into<String>) -> Self {
-        Self::Decided(Decision { conclusion, title: Some(title.to_owned()), notice: notice.into() })
+        Self::Decided(Decision::new(conclusion, title, notice))
     }
 }
 

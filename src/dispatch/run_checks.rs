@@ -41,7 +41,7 @@ pub(super) fn wanted(
             markdown::run_check(plan, run, &RunView { activity: None, ..view.clone() });
         let progress = match view.conclusion() {
             Some(conclusion) => Progress::Ended(conclusion),
-            None if view.status == Status::Unfinished => Progress::InProgress,
+            None if view.status == Status::Unfinished => Progress::Running,
             None => Progress::Queued,
         };
         let (url, annotations) = (view.url().map(str::to_owned), annotations([view]));

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::basis::{self, Basis};
+use super::basis::Basis;
 use super::follow::Follower;
 use super::gate::Gate;
+use super::leftovers::Leftovers;
 use super::merge::{self, Hint, Merge};
 use super::outcome::{Outcome, Shown};
 use super::run_checks::{self, RunChecks};
@@ -12,19 +13,10 @@ use super::runs::Runs;
 use super::{Context, Decision, Stop, tidy};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
-use crate::gate::{Ask, Drafts, Floor, Ledger, RulesSource, Sighting, Slot, Source, comment};
+use crate::gate::{Ask, Floor, Ledger, RulesSource, Slot, Source, comment};
+use crate::plan::Plan;
 use crate::report::{Conclusion, fenced, terminal};
 use crate::rules::Job;
-
-/// Which unfinished runs are cancelled once the gate has ended.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Leftovers {
-    None,
-    /// Those of other heads and targets.
-    Outdated,
-    /// All that stand for no planned run.
-    Unplanned,
-}
 
 pub(super) struct Session<'a> {
     pub context: &'a Context,
@@ -101,7 +93,7 @@ impl<'a> Session<'a> {
         }
 
         let mut runs = Runs::new(self.context, &plan, &basis, &subject, &mut self.slots).await?;
-        let mut follower = Follower::new(&mut self.gate, &mut runs, &mut self.run_checks, offered);
+        let mut follower = Follower::new(&mut self.gate, &mut runs, &self.run_checks, offered);
         let result = follower.follow(&self.jobs, self.is_shared).await;
         let views = runs.views();
         let mut shown = Shown::new(&plan, Some(&views), &subject, &basis.commit);
@@ -110,8 +102,8 @@ impl<'a> Session<'a> {
             self.gate.record.ledger = Some(runs.ledger());
         }
         self.shown = Some(shown);
-        self.is_shared |= runs.was_contested();
-        self.leftovers = if self.is_shared && runs.has_resumed() {
+        self.is_shared |= self.gate.earlier().next().is_some();
+        self.leftovers = if runs.was_contested() && runs.has_resumed() {
             Leftovers::Unplanned
         } else {
             Leftovers::None
@@ -146,7 +138,7 @@ impl<'a> Session<'a> {
         self.jobs = tidy::listed_jobs(&basis.rules);
     }
 
-    fn rules_source(&self, is_trusted: bool) -> RulesSource {
+    pub fn rules_source(&self, is_trusted: bool) -> RulesSource {
         let known = self.gate.record.rules.clone();
         let path = known.as_ref().map_or(&self.context.rules_path, |known| &known.path).clone();
         let known = known.filter(|known| is_trusted || known.source == Source::Target);
@@ -155,10 +147,8 @@ impl<'a> Session<'a> {
 
     /// A cancel command and a skipped draft need no plan.
     async fn stop_if_withdrawn(&mut self) -> Result<(), Stop> {
-        let record = &self.gate.record;
-        let is_cancel = record.ask == Ask::Cancel;
-        let is_draft = self.gate.pull.as_ref().is_some_and(|pull| pull.draft);
-        if !is_cancel && !(is_draft && record.options.drafts == Drafts::Skip) {
+        let is_cancel = self.gate.record.ask == Ask::Cancel;
+        if !is_cancel && !self.gate.is_skipped_draft() {
             return Ok(());
         }
         self.cancel_early(|_| true).await?;
@@ -191,26 +181,6 @@ impl<'a> Session<'a> {
         })
     }
 
-    async fn cancel_early(&mut self, is_unwanted: impl Fn(&Sighting) -> bool) -> Result<(), Stop> {
-        let subject = self.gate.subject().clone();
-        if self.jobs.is_empty() {
-            let mut source = self.rules_source(false);
-            source.commit = self.gate.record.rules.as_ref().and_then(|rules| rules.commit.clone());
-            let rules = basis::read_rules(self.context, &subject, &subject.head, &source).await;
-            self.jobs = rules.map(|(rules, _)| tidy::listed_jobs(&rules)).unwrap_or_default();
-        }
-        let mut runs = self.find_runs().await?;
-        runs.retain(|run| run.is_going() && is_unwanted(run));
-        if !runs.is_empty() {
-            self.gate.check().await?;
-        }
-        Ok(tidy::cancel(self.context, &runs).await?)
-    }
-
-    pub async fn find_runs(&self) -> Result<Vec<Sighting>> {
-        tidy::find(self.context, self.gate.subject(), &self.jobs, self.gate.record.since).await
-    }
-
     async fn wait_for_merge(&mut self) -> Result<Option<Merge>, Stop> {
         let since = self.context.net.now();
         while let Some(pull) = &self.gate.pull {
@@ -231,14 +201,9 @@ impl<'a> Session<'a> {
         Ok(None)
     }
 
-    fn decide_without_runs(&mut self, plan: &crate::plan::Plan<'_>) -> Decision {
-        let decision = |conclusion, title: Option<&str>, notice| Decision {
-            conclusion,
-            title: title.map(str::to_owned),
-            notice,
-        };
+    fn decide_without_runs(&mut self, plan: &Plan<'_>) -> Decision {
         if plan.is_rejected() {
-            return decision(Conclusion::Failure, None, String::new());
+            return Decision::plain(Conclusion::Failure);
         }
         if plan.runs.is_empty() {
             self.slots.clear();
@@ -247,12 +212,12 @@ impl<'a> Session<'a> {
             if let Some(shown) = &mut self.shown {
                 shown.run_checks = run_checks::wanted(&self.gate, plan, &[]);
             }
-            return decision(Conclusion::Neutral, None, String::new());
+            return Decision::plain(Conclusion::Neutral);
         }
         let notice = format!(
             "This change comes from a fork, and its runs would get the pipelines' secrets. Once you have reviewed it, and if you can write here, comment:\n\n{}",
             fenced(&comment::approval(&self.gate.subject().head))
         );
-        decision(Conclusion::ActionRequired, Some("Awaiting a maintainer's approval"), notice)
+        Decision::new(Conclusion::ActionRequired, "Awaiting a maintainer's approval", notice)
     }
 }

@@ -76,6 +76,11 @@ impl Slot {
         self.current().filter(|run| !run.state.has_ended() && self.forced().is_none())
     }
 
+    /// Whether the attempt was ended while its run had not yet turned up.
+    pub fn was_given_up(&self) -> bool {
+        self.doubts > 0 && self.forced().is_some()
+    }
+
     fn forced(&self) -> Option<&Forced> {
         self.forced
             .as_ref()

@@ -57,7 +57,7 @@ impl Check {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Progress {
     Queued,
-    InProgress,
+    Running,
     Ended(Conclusion),
 }
 
@@ -89,7 +89,7 @@ impl CheckState {
     fn body(&self) -> Value {
         let mut body = match self.progress {
             Progress::Queued => json!({ "status": "queued" }),
-            Progress::InProgress => json!({ "status": "in_progress" }),
+            Progress::Running => json!({ "status": "in_progress" }),
             Progress::Ended(conclusion) => {
                 json!({ "status": "completed", "conclusion": conclusion })
             }

@@ -15,6 +15,8 @@ pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
+const PASSENGERS_SHOWN: usize = 20;
+
 fn plain(text: &str) -> String {
     printable(text).into_owned()
 }
@@ -38,13 +40,16 @@ pub fn plan(plan: &Plan<'_>) -> String {
         let (name, what) = (plain(&stage.component.name), wording::what_runs(plan, stage, plain));
         let _ = writeln!(out, "\n{:>width$}. {GOOD}{name}{GOOD:#}  {DIM}{what}{DIM:#}", index + 1);
         let _ = writeln!(out, "{indent}{}", wording::why(plan, entry, plain));
-        for other in &passengers[index] {
+        for other in passengers[index].iter().take(PASSENGERS_SHOWN) {
             let _ = writeln!(
                 out,
                 "{indent}also builds {} ({})",
                 plain(&other.component.name),
                 wording::why(plan, other, plain)
             );
+        }
+        if let Some(rest @ 1..) = passengers[index].len().checked_sub(PASSENGERS_SHOWN) {
+            let _ = writeln!(out, "{indent}also builds {rest} more");
         }
         for run in &plan.runs[stage.runs.clone()] {
             match (&stage.component.matrix, run.may_fail) {

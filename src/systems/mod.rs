@@ -91,6 +91,9 @@ pub trait System {
 
     async fn cancel(&self, run: &Sighting) -> Result<()>;
 
+    /// Puts the run in the sweep's sight, if it can.
+    async fn hold(&self, _run: &Sighting) {}
+
     /// Takes the run out of the sweep's sight.
     async fn release(&self, _run: &Sighting) -> Result<()> {
         Ok(())

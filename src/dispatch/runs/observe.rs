@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{Past, Runs};
-use crate::dispatch::tidy;
+use crate::dispatch::{WIDTH, tidy};
 use crate::error::Result;
 use crate::gate::{Memory, Sighting};
+use crate::net::together;
 use crate::plan::RunId;
 use crate::rules::Job;
 use crate::schedule::{Schedule, Step};
@@ -44,12 +45,26 @@ impl Runs<'_> {
         self.see(&fresh);
         // A twin that lost to a recalled run may win, now that the run's state is known.
         self.see(&self.found.clone());
+        self.adopt().await;
         self.reuse(is_fork).await?;
         self.past = Some(Past {
             since: memory.since.unwrap_or(now),
             commits: memory.commits.iter().cloned().collect(),
         });
         Ok(self.slots.iter_mut().fold(false, |any, slot| slot.forgive(memory) | any))
+    }
+
+    async fn adopt(&self) {
+        let awaited =
+            self.slots.iter().enumerate().filter_map(|(run, slot)| Some((run, slot.awaited()?)));
+        let held = awaited.map(async |(run, seen)| {
+            self.announce("Adopted", run, seen);
+            if let Some(system) = self.context.systems.of(&seen.job).ok().filter(|_| !seen.is_open)
+            {
+                system.hold(seen).await;
+            }
+        });
+        together(WIDTH, held).await;
     }
 
     /// One request a poll, either way: by id, or by ref while a run may turn up.
@@ -168,7 +183,8 @@ impl Runs<'_> {
         {
             // A job that ours set off can carry the same dispatch id.
             Some(slot) if slot.job != seen.job => false,
-            Some(slot) => !slot.run.as_ref().is_some_and(|run| run.is_same_run(seen)),
+            Some(slot) if !slot.run.as_ref().is_some_and(|run| run.is_same_run(seen)) => true,
+            Some(slot) => slot.was_given_up(),
             None => true,
         };
         let going =

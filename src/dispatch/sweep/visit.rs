@@ -145,7 +145,7 @@ impl Sweep<'_> {
             return Ok(None);
         }
         gate.record.owner = context.as_owner();
-        gate.deliver(&CheckState::new(Progress::InProgress, &past.title, &past.summary)).await?;
+        gate.deliver(&CheckState::new(Progress::Running, &past.title, &past.summary)).await?;
         context.net.pause(context.net.tempo.glance().min(SECOND)).await?;
         match gate.check().await {
             Err(Stop::Failed(error)) => Err(error),

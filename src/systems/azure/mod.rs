@@ -3,6 +3,7 @@
 mod auth;
 mod build;
 mod client;
+mod details;
 mod pipelines;
 mod queue;
 mod timeline;
@@ -182,6 +183,10 @@ impl System for Azure {
     async fn cancel(&self, run: &Sighting) -> Result<()> {
         let call = Call::patch(self.client.at(&format!("build/builds/{}", run.id)));
         optional(self.client.send(call.json(&json!({ "status": "cancelling" }))).await).map(drop)
+    }
+
+    async fn hold(&self, run: &Sighting) {
+        self.put_tags(run.id, self.first_tags(&run.mark)).await;
     }
 
     async fn release(&self, run: &Sighting) -> Result<()> {

@@ -9,7 +9,7 @@ use super::build::{Build, Identity};
 use super::client::NAME;
 use super::{Azure, pipelines};
 use crate::error::{Error, Result};
-use crate::gate::Sighting;
+use crate::gate::{Mark, Sighting};
 use crate::net::Call;
 use crate::systems::{Order, Start, System, refusal};
 
@@ -60,7 +60,7 @@ impl Azure {
                 "sourceBranch": git_ref,
                 "sourceVersion": order.commit,
                 // A server may drop either. One that keeps them leaves no moment without a mark.
-                "tags": self.first_tags(order),
+                "tags": self.first_tags(&order.mark),
                 "triggerInfo": { "dispatch-azure-ci.mark": mark },
             });
             if !order.parameters.is_empty() {
@@ -86,8 +86,8 @@ impl Azure {
         Ok(pipelines::runs_api(call, version).json(&body).creating())
     }
 
-    fn first_tags(&self, order: &Order<'_>) -> Vec<String> {
-        vec![order.mark.tag(self.scope), self.scope.open_tag()]
+    pub(super) fn first_tags(&self, mark: &Mark) -> Vec<String> {
+        vec![mark.tag(self.scope), self.scope.open_tag()]
     }
 
     pub(super) async fn tag(&self, build: u64, tags: &[String]) -> Result<()> {
@@ -97,12 +97,15 @@ impl Azure {
 
     /// A run that cannot be tagged is still ours: this job knows its id, and so does the gate.
     async fn mark(&self, build: &Build, order: &Order<'_>) {
-        let tags = self.first_tags(order);
-        let has_them = tags.iter().all(|tag| build.tags().contains(tag));
-        self.written.borrow_mut().insert(build.id, tags);
-        if !has_them {
-            self.pay(build.id).await;
+        let tags = self.first_tags(&order.mark);
+        if !tags.iter().all(|tag| build.tags().contains(tag)) {
+            self.put_tags(build.id, tags).await;
         }
+    }
+
+    pub(super) async fn put_tags(&self, build: u64, tags: Vec<String>) {
+        self.written.borrow_mut().entry(build).or_default().extend(tags);
+        self.pay(build).await;
     }
 
     pub(super) async fn pay_owed_tags(&self) {
