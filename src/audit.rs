@@ -1,6 +1,6 @@
 //! The rules held against a repository's files.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use crate::changes::{Changes, normalise};
 use crate::matcher::{LeadingFolders, Matcher, Pattern};
@@ -147,8 +147,9 @@ pub fn respelled(pattern: &Pattern, files: &Changes) -> Option<String> {
     for segment in body.split('/').take_while(|segment| !segment.contains(['*', '?', '[', '{'])) {
         let (before, after) = (&body[..start], &body[start + segment.len()..]);
         let beneath = files.paths().filter_map(|path| path.strip_prefix(before)?.split('/').next());
-        let names = BTreeSet::from_iter(beneath);
-        if !names.contains(segment) {
+        let mut names = Vec::from_iter(beneath);
+        names.dedup();
+        if !names.contains(&segment) {
             let sign = if pattern.subtracts { "!" } else { "" };
             return nearest(segment, names).map(|name| format!("{sign}{before}{name}{after}"));
         }
