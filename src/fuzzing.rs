@@ -1,26 +1,78 @@
 //! What must hold for any input to each parser. `fuzz/run` searches for inputs; a test replays its seeds.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::audit::{self, Audit};
 use crate::changes::{self, Changes};
 use crate::explain::Explainer;
+use crate::gate::comment::{self, Command};
+use crate::gate::{CheckMark, Mark, Record, Retry, Scope};
 use crate::import::Draft;
 use crate::matcher::{LeadingFolders, Matcher, Pattern};
 use crate::plan::{Plan, Request};
 use crate::report::{json, markdown, mermaid, terminal};
 use crate::rules::{Occasion, Rules, RulesChange};
+use crate::sha::Sha;
 use crate::text;
 
 pub type Target = fn(&[u8]);
 
 pub const TARGETS: &[(&str, Target)] = &[
+    ("comment", comment),
     ("duration", duration),
     ("import", import),
     ("list", list),
+    ("mark", mark),
     ("patch", patch),
     ("pattern", pattern),
     ("placeholder", placeholder),
+    ("record", record),
     ("rules", rules),
 ];
+
+/// Only a commit that the first line spells out is approved.
+fn comment(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let Some(command) = comment::parse(&text) else { return };
+    let line = text.trim_start().lines().next().unwrap().to_ascii_lowercase();
+    assert!(line.starts_with("/azure-ci"));
+    if let Ok(Command::Run { approves, names }) = command {
+        assert!(approves.is_none_or(|head| line.split_whitespace().nth(2) == Some(head.as_str())));
+        let rules = Rules::parse("", b"components: {a: , a b: , all: }").unwrap();
+        let _ = crate::plan::requested(&rules, &names);
+    }
+}
+
+/// What follows our scope in a tag or an id. What is read can be written and read again.
+fn mark(bytes: &[u8]) {
+    let (scope, other) = (Scope::new("a/b", "CI"), Scope::new("a/b", "Other"));
+    let text = format!("{scope}-{}", String::from_utf8_lossy(bytes));
+    let head = Sha::parse(&"1".repeat(40)).unwrap();
+    assert!(Scope::is_any_mark(&text) && Mark::from_tag(other, &text).is_none());
+    if let Some(mark) = Mark::from_tag(scope, &text) {
+        assert_eq!(Mark::from_tag(scope, &mark.tag(scope)), Some(mark));
+    }
+    if let Some((mark, commit)) = Mark::find_in(scope, &text) {
+        assert_eq!(Mark::find_in(scope, &mark.dispatch_id(scope, &commit)), Some((mark, commit)));
+    }
+    if let Some(retry) = Retry::from_tag(scope, &text) {
+        assert_eq!(Retry::from_tag(scope, &retry.tag(scope)), Some(retry));
+    }
+    if let Some(check) = CheckMark::parse(scope, &head, &text) {
+        assert_eq!(CheckMark::parse(scope, &head, &check.external_id(scope)), Some(check));
+    }
+}
+
+/// The JSON inside a gate's hidden comment, and also as the whole text of the check.
+fn record(bytes: &[u8]) {
+    let hidden = format!("<!-- dispatch-azure-ci record 1 {} -->", BASE64_STANDARD.encode(bytes));
+    for text in [&hidden, &*String::from_utf8_lossy(bytes)] {
+        if let Some(record) = Record::decode(text) {
+            record.subject.key();
+            assert_eq!(Record::decode(&record.encode()), Some(record));
+        }
+    }
+}
 
 fn duration(bytes: &[u8]) {
     if let Ok(duration) = text::duration(&String::from_utf8_lossy(bytes)) {
@@ -119,7 +171,7 @@ fn rules(bytes: &[u8]) {
             assert!(stage.needs.iter().chain(&stage.after).all(|&other| other < id));
         }
         serde_json::to_string(&json::plan(&plan)).unwrap();
-        let report = markdown::Report { plan: &plan, views: None, notice: "" };
+        let report = markdown::Report { plan: &plan, views: None };
         assert!(report.body(2000).len() <= 2000);
         terminal::plan(&plan);
         mermaid::graph(&plan, None);
@@ -142,4 +194,10 @@ fn every_seed_passes() {
             target(&std::fs::read(path).unwrap());
         }
     }
+}
+
+/// If it were refused, the fuzzer would have nothing to start from.
+#[test]
+fn the_seed_of_records_is_one() {
+    serde_json::from_str::<Record>(include_str!("../fuzz/seeds/record/waiting")).unwrap();
 }

@@ -4,6 +4,7 @@ mod explain;
 mod files;
 mod init;
 mod plan;
+mod preview;
 mod pull;
 mod replay;
 mod validate;
@@ -31,7 +32,7 @@ enum Command {
     Plan(plan::Arguments),
     /// Write a first rules file from the repository's Azure pipeline files
     Init(init::Arguments),
-    /// Check the rules against the tracked files
+    /// Check the rules against the tracked files, and optionally against Azure
     Validate(validate::Arguments),
     /// Show what decides for a path, or what triggers a component, and what follows
     Explain(explain::Arguments),

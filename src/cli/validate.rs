@@ -20,6 +20,9 @@ pub struct Arguments {
     /// Exit with 1 if there is a warning
     #[arg(long)]
     strict: bool,
+    /// Also ask this project whether it would accept each run, with the token in AZURE_DEVOPS_EXT_PAT
+    #[arg(long, value_name = "URL")]
+    azure_devops_project_url: Option<String>,
     #[command(flatten)]
     rules: RulesOption,
 }
@@ -36,8 +39,12 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
             true
         }
     };
+    let is_accepted = match &arguments.azure_devops_project_url {
+        Some(url) => super::preview::write_check(&mut out, &file.rules, url)?,
+        None => true,
+    };
     super::print(&out)?;
-    Ok(if is_clean || !arguments.strict { Exit::Passed } else { Exit::DidNotPass })
+    Ok(if is_accepted && (is_clean || !arguments.strict) { Exit::Passed } else { Exit::DidNotPass })
 }
 
 /// Returns whether there was nothing to find.

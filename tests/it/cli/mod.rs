@@ -9,6 +9,7 @@ mod plan_output;
 mod replay;
 pub mod sandbox;
 mod schema;
+mod services;
 mod validate;
 
 /// A change to `core` reaches `net` and then `app`. `docs` stands alone.

@@ -1,7 +1,8 @@
 //! The examples in README.md and docs/*.md, loaded or run. A new page needs nothing here.
 //!
 //! Commands run in a scratch repository that has this project's `rules/` and a few commits. Its own
-//! rules are the last whole ones on the page so far, or else `rules/starter.yml`.
+//! rules are the last whole ones on the page so far, or else `rules/starter.yml`. A pull request or an
+//! Azure project that a command names is replaced by that of the fakes.
 
 mod page;
 
@@ -11,7 +12,9 @@ use page::{Block, Page, pages, project};
 use serde_json::json;
 
 use crate::cli::sandbox::{Outcome, Sandbox};
-use crate::fakes::RULES;
+use crate::fakes::github::tokens::PERSONAL_TOKEN;
+use crate::fakes::loopback::Loopback;
+use crate::fakes::{REPOSITORY, RULES, Service, World, azure};
 
 const PROGRAM: &str = "dispatch-azure-ci";
 /// Workflows are linted by `.ci/lint`. The others belong to Azure and to pre-commit.
@@ -136,9 +139,31 @@ fn scratch_repository(rules: &str) -> Sandbox {
     repository
 }
 
+fn run(repository: &Sandbox, services: &Loopback, line: &str) -> Outcome {
+    let world = services.world();
+    let pull = format!("{}/{REPOSITORY}/pull/1", world.origin(Service::GitHub));
+    let line = line.replace("--pr=", "--pr ").replace("-url=", "-url ");
+    let is_credential = |word: &&str| word.contains("_TOKEN=") || word.contains("_PAT=");
+    let (mut script, mut previous) = (String::new(), "");
+    for word in line.split_whitespace().filter(|word| !is_credential(word)) {
+        script += &match std::mem::replace(&mut previous, word) {
+            "--pr" => format!("'{pull}' "),
+            "--azure-devops-project-url" => format!("'{}' ", world.project_url()),
+            _ => format!("{word} "),
+        };
+    }
+    let mut shell = repository.command("bash");
+    shell.args(["-o", "pipefail", "-c", &script]).env("GITHUB_API_URL", world.api_url());
+    shell.env("GH_TOKEN", PERSONAL_TOKEN).env("AZURE_DEVOPS_EXT_PAT", azure::PAT);
+    drop(world);
+    Outcome::of(&mut shell, b"")
+}
+
 #[test]
 fn every_command_line_runs() {
-    let mut ran = 0;
+    let mut world = World::new("components: {all: {paths: '**'}}");
+    world.open_pull(&[("libs/core/main.c", "new")]);
+    let (services, mut ran) = (Loopback::serve(world), 0);
     for page in pages() {
         let mut rules = fs::read_to_string(project().join("rules/starter.yml")).unwrap();
         for block in &page.blocks {
@@ -156,9 +181,8 @@ fn every_command_line_runs() {
             // Any other program might install something or use the network.
             let copy = |line: &String| line.starts_with("cp ").then(|| line.clone());
             for line in lines.iter().filter_map(|line| our_command(line).or_else(|| copy(line))) {
-                let mut shell = repository.command("bash");
-                let outcome = Outcome::of(shell.args(["-o", "pipefail", "-c", &line]), b"");
-                let worst = i32::from(line.contains("--strict"));
+                let outcome = run(&repository, &services, &line);
+                let worst = i32::from(line.contains("--strict") || line.contains("--azure"));
                 let status = outcome.status.unwrap();
                 assert!(status <= worst, "{}: `{line}` gave {outcome:#?}", block.place);
                 ran += 1;
