@@ -117,7 +117,7 @@ impl Session<'_> {
             None => self.outcome(Exit::Passed, None, &title, &notice),
             Some(error) => {
                 net.log.error(&error.to_string());
-                self.outcome(Exit::Unable, None, &error.to_string(), &notice)
+                self.outcome(Exit::Unable, None, "Left unfinished", &fenced(&error.to_string()))
             }
         }
     }
@@ -238,12 +238,10 @@ impl Session<'_> {
         let (shown, name) = (self.shown.unwrap_or_default(), self.gate.name());
         let verdict = conclusion.map_or("pending", Conclusion::name);
         self.context.net.log.info(&format!("{name}: {verdict} ({title})"));
-        let summary = format!(
-            "## {}: {verdict}\n\n{}\n\n{notice}\n\n{}",
-            code(&name),
-            code(title),
-            shown.summary
-        );
+        let heading = format!("## {}: {title}", code(&name));
+        let mut parts = vec![heading.as_str(), notice, &shown.summary];
+        parts.retain(|part| !part.is_empty());
+        let summary = parts.join("\n\n") + "\n";
         Outcome { exit, conclusion, outputs: shown.outputs, summary }
     }
 }
