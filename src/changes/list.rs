@@ -16,7 +16,7 @@ pub fn from_list(bytes: &[u8]) -> Result<Changes, ChangesError> {
     }
     if content.contains('\0') {
         let names = content.split('\0').filter(|name| !name.trim_matches(['\r', '\n']).is_empty());
-        return Changes::new(names.map(normalise));
+        return Changes::new(names.map(normalise).filter(|name| !name.is_empty()));
     }
     let lines = content.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
     // Reading these as names would plan nothing, and look like a real answer.
@@ -98,6 +98,7 @@ mod tests {
             "\"d\\größe\"".as_bytes(),
             br#""d/gr\303\266\303\237e""#,
             "d/größe\0\n".as_bytes(),
+            ".\0./d/größe\0".as_bytes(),
             &utf16,
         ] {
             assert_eq!(Vec::from_iter(from_list(list).unwrap().paths()), ["d/größe"], "{list:?}");

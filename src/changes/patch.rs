@@ -55,6 +55,7 @@ pub fn from_patch(bytes: &[u8]) -> Result<Changes, ChangesError> {
             path.split_once('/').filter(|_| prefixed).map_or(&*path, |(_, rest)| rest).to_owned(),
         );
     }
+    paths.retain(|path| !normalise(path).is_empty());
     if paths.is_empty() {
         return Err(unreadable("it names no file".to_owned()));
     }
@@ -101,6 +102,7 @@ mod tests {
             ("diff --git a/d/x b/c/y\nsimilarity index 100%\nrename from d/x\nrename to c/y\n".to_owned(), &["c/y", "d/x"]),
             ("diff --git a/d/x y b/d/x y\nold mode 100644\nnew mode 100755\n".to_owned(), &["d/x y"]),
             ("diff --git a/i.png b/i.png\nindex 1..2 100644\nBinary files a/i.png and b/i.png differ\n".to_owned(), &["i.png"]),
+            (format!("--- \n+++ d/x\n{hunk}"), &["d/x"]),
             (String::new(), &[]),
         ] {
             assert_eq!(Vec::from_iter(from_patch(patch.as_bytes()).unwrap().paths()), expected, "{patch}");
