@@ -233,6 +233,12 @@ fn syntax_error(error: &ScanError, source: &str) -> Diagnostic {
     let mut words = line.split([' ', ',', '[']);
     if line.trim_start_matches(' ').starts_with('\t') {
         diagnostic.help("indent with spaces, not tabs")
+    } else if source.lines().any(|line| line.starts_with("```")) {
+        diagnostic.help("remove the Markdown fence, the lines that start with ```")
+    } else if source.contains(":\u{a0}") || line.contains('\u{a0}') {
+        diagnostic.help(
+            "the file has no-break spaces, as text pasted from a web page can; type plain ones",
+        )
     } else if line.contains('\\') && line.contains('"') {
         diagnostic.help("a backslash inside double quotes starts an escape; use forward slashes")
     } else if words
@@ -243,5 +249,21 @@ fn syntax_error(error: &ScanError, source: &str) -> Diagnostic {
         diagnostic.help("if a value starts with `*`, `!`, `{` or `[`, or holds `${{`, quote it")
     } else {
         diagnostic
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pasted_text_gets_help_that_fits() {
+        for (source, help) in [
+            ("```yaml\na: b\n```\n", "Markdown fence"),
+            ("a:\n  paths:\u{a0}x\n  pipeline: 1\n", "no-break spaces"),
+        ] {
+            let error = parse(source, RepeatedKeys::Refuse).unwrap_err().render("f", source);
+            assert!(error.contains(help), "{error}");
+        }
     }
 }
