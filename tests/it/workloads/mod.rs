@@ -1,4 +1,6 @@
-//! What each file under rules/ plans.
+//! The files under rules/, and what each plans.
+
+mod dispatched;
 
 use std::process::Command;
 
