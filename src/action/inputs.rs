@@ -144,9 +144,9 @@ impl<'a> Inputs<'a> {
         };
         let leave = self.choice("detach", [("false", Leave::TimeOut), ("true", Leave::Detach)]);
         Ok(Context {
+            systems: Systems { net: net.clone(), open, azure_mistake, jenkins_mistake },
             net,
             github,
-            systems: Systems { open, azure_mistake, jenkins_mistake },
             scope,
             check_name,
             rules_path: changes::normalise(self.input("rules").unwrap_or(rules::DEFAULT_PATH))

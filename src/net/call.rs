@@ -97,6 +97,10 @@ impl Call {
         Self::new(Method::PATCH, url).header("content-length", "0")
     }
 
+    pub fn delete(url: Url) -> Self {
+        Self::new(Method::DELETE, url)
+    }
+
     pub fn query(mut self, name: &str, value: impl ToString) -> Self {
         self.url.query_pairs_mut().append_pair(name, &value.to_string());
         self

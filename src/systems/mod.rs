@@ -6,6 +6,7 @@ mod log_tail;
 mod workflow;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
@@ -15,6 +16,7 @@ pub use workflow::Workflows;
 
 use crate::error::{Error, Result};
 use crate::gate::{Depth, Mark, Sighting, Subject};
+use crate::net::Net;
 use crate::report::Details;
 use crate::rules::Job;
 use crate::sha::Sha;
@@ -91,6 +93,11 @@ pub trait System {
 
     async fn cancel(&self, run: &Sighting) -> Result<()>;
 
+    /// For a run that someone has retried: counts its time from now, if the system does not.
+    async fn restart_clock(&self, run: &Sighting) -> Sighting {
+        run.clone()
+    }
+
     /// Puts the run in the sweep's sight, if it can.
     async fn hold(&self, _run: &Sighting) {}
 
@@ -109,6 +116,7 @@ pub trait System {
 }
 
 pub struct Systems {
+    pub net: Rc<Net>,
     /// Those that the inputs give access to.
     pub open: Vec<Box<dyn System>>,
     /// What is wrong with the inputs for each of the others. It matters only once a run there is planned.
@@ -135,10 +143,20 @@ impl Systems {
 
     /// An error counts only in a system that runs one of `needed`. Any other is tidied if it can be.
     pub async fn find(&self, search: &Search<'_>, needed: &[Job]) -> Result<(Found, Vec<Error>)> {
-        let asked = self.open.iter().map(async |system| match system.find(search).await {
-            Err(error) if needed.iter().any(|job| system.runs(job)) => Err(error),
-            Err(Error::Interrupted) => Err(Error::Interrupted),
-            other => Ok(other),
+        let asked = self.open.iter().map(async |system| {
+            if needed.iter().any(|job| system.runs(job)) {
+                return system.find(search).await.map(Ok);
+            }
+            // Runs that are waiting to start do not sit out another system's outage.
+            let found = match needed {
+                [] => Some(system.find(search).await),
+                _ => self.net.within(self.net.tempo.settle(), system.find(search)).await,
+            };
+            let late = "a system that this plan does not use gave no answer in time";
+            match found.unwrap_or_else(|| Err(Error::Unavailable(late.into()))) {
+                Err(Error::Interrupted) => Err(Error::Interrupted),
+                other => Ok(other),
+            }
         });
         let (mut all, mut errors) = (Found::default(), Vec::new());
         for result in try_join_all(asked).await? {

@@ -45,6 +45,7 @@ impl Runs<'_> {
         self.see(&fresh);
         // A twin that lost to a recalled run may win, now that the run's state is known.
         self.see(&self.found.clone());
+        self.note_outside_retries(memory).await?;
         self.adopt().await;
         self.reuse(is_fork).await?;
         self.past = Some(Past {
@@ -52,6 +53,19 @@ impl Runs<'_> {
             commits: memory.commits.iter().cloned().collect(),
         });
         Ok(self.slots.iter_mut().fold(false, |any, slot| slot.forgive(memory) | any))
+    }
+
+    /// A run that an earlier gate saw end, and that is going again, was retried in its own system.
+    async fn note_outside_retries(&mut self, memory: &Memory) -> Result<()> {
+        for slot in &mut self.slots {
+            let entry = memory.entries.get(&slot.definition).filter(|entry| !entry.is_awaited);
+            if let Some((entry, run)) = entry.zip(slot.awaited())
+                && (entry.id, entry.attempt) == (Some(run.id), run.mark.attempt)
+            {
+                slot.run = Some(self.context.systems.of(&run.job)?.restart_clock(run).await);
+            }
+        }
+        Ok(())
     }
 
     async fn adopt(&self) {

@@ -185,6 +185,13 @@ impl System for Azure {
         optional(self.client.send(call.json(&json!({ "status": "cancelling" }))).await).map(drop)
     }
 
+    async fn restart_clock(&self, run: &Sighting) -> Sighting {
+        let (asked, replaces) = (self.client.net().now(), Build::default().ending());
+        let retry = Retry { attempt: run.mark.attempt, asked, replaces };
+        self.put_tags(run.id, vec![retry.tag(self.scope)]).await;
+        Sighting { queued: asked, ..run.clone() }
+    }
+
     async fn hold(&self, run: &Sighting) {
         self.put_tags(run.id, self.first_tags(&run.mark)).await;
     }
@@ -192,9 +199,15 @@ impl System for Azure {
     async fn release(&self, run: &Sighting) -> Result<()> {
         let open = self.scope.open_tag();
         self.written.borrow_mut().entry(run.id).or_default().retain(|tag| *tag != open);
-        let call = Call::patch(self.client.at(&format!("build/builds/{}/tags", run.id)));
-        optional(self.client.send(call.json(&json!({ "tagsToRemove": [open] })).brief()).await)
-            .map(drop)
+        let url = |rest: &str| self.client.at(&format!("build/builds/{}/tags{rest}", run.id));
+        let call = |version: &str| {
+            let call = match version < "6" {
+                true => Call::delete(url(&format!("/{open}"))),
+                false => Call::patch(url("")).json(&json!({ "tagsToRemove": [open] })),
+            };
+            Ok(call.query("api-version", version).brief())
+        };
+        optional(self.client.send_versioned(call).await).map(drop)
     }
 
     async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details> {

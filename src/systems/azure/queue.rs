@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::build::{Build, Identity};
 use super::client::NAME;
 use super::{Azure, pipelines};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, optional};
 use crate::gate::{Mark, Sighting};
 use crate::net::Call;
 use crate::systems::{Order, Start, System, refusal};
@@ -143,7 +143,10 @@ impl Azure {
             return Ok(None);
         }
         // Lists leave out the parameters, and the run may have been marked since.
-        let Some(build) = self.build(id).await? else { return Ok(None) };
+        let Some(mut build) = self.build(id).await? else { return Ok(None) };
+        if self.client.version().starts_with('6') {
+            build.template_parameters = self.parameters_of(id, order).await?;
+        }
         self.examined.borrow_mut().insert(id, build.clone());
         if let Some(run) = self.recognise(&build) {
             return Ok(Some(run).filter(|run| run.mark == order.mark));
@@ -153,6 +156,20 @@ impl Azure {
         }
         self.mark(&build, order).await;
         Ok(self.recognise(&build))
+    }
+
+    /// Server 2020 takes parameters, and shows them in the Runs API or not at all.
+    async fn parameters_of(
+        &self,
+        id: u64,
+        order: &Order<'_>,
+    ) -> Result<Option<BTreeMap<String, Value>>> {
+        let call = Call::get(self.client.at(&format!("pipelines/{}/runs/{id}", order.job.name())));
+        let versioned = |version: &str| Ok(pipelines::runs_api(call.clone(), version));
+        let Some(reply) = optional(self.client.send_versioned(versioned).await)? else {
+            return Ok(None);
+        };
+        Ok(reply.json::<Build>(NAME)?.template_parameters)
     }
 
     /// `None` if Azure will not say.

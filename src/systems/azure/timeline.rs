@@ -98,8 +98,10 @@ impl Timeline {
             Some("awaiting an approval".to_owned())
         } else if awaits("Checkpoint.Authorization") {
             Some("awaiting permission to use a resource".to_owned())
+        } else if self.of_kind("Job").all(|job| job.state.as_deref() == Some("pending")) {
+            (jobs > 0).then(|| "queued".to_owned())
         } else {
-            (jobs > 0).then(|| format!("{} of {jobs} jobs done", done.count()))
+            Some(format!("{} of {jobs} jobs done", done.count()))
         }
     }
 }
