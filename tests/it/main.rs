@@ -1,5 +1,6 @@
 //! Every integration test, in one binary.
 
+mod action;
 mod cli;
 #[allow(dead_code)]
 mod fakes;

@@ -84,13 +84,14 @@ impl World {
         match (request.method.as_str(), rest) {
             ("GET", ["api", "json"]) => {
                 let names: Vec<_> = job.parameters.iter().map(|it| json!({"name": it})).collect();
-                let builds = builds().take(100).map(|run| self.jenkins_build_json(run));
+                let builds = builds().map(|run| self.jenkins_build_json(run));
+                let asks_for_all = request.query("tree").is_some_and(|it| it.contains("allBuilds"));
                 let mut body = json!({
                     "url": job_url(&path),
                     "buildable": job.buildable,
                     "property": [{}, {"parameterDefinitions": names}],
                 });
-                body["builds"] = builds.collect();
+                body["builds"] = builds.take(if asks_for_all { usize::MAX } else { 100 }).collect();
                 Some(exported(request, body))
             }
             ("POST", ["buildWithParameters"]) => Some(self.build_with_parameters(request, &path)),

@@ -52,6 +52,11 @@ impl Check {
         CONCLUSIONS[..3].contains(&self.state())
     }
 
+    /// As deleting its workflow run does. It is then on no commit.
+    pub fn delete(&mut self) {
+        self.commit.clear();
+    }
+
     fn apply(&mut self, body: &Value, now: Timestamp) {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let time = |value: &Value| value.as_str()?.parse().ok().map(whole_seconds);
@@ -105,7 +110,7 @@ impl GitHub {
 
     fn check_position(&self, id: &str) -> Option<usize> {
         let at = id.parse::<u64>().ok()?.checked_sub(FIRST_ID)? as usize;
-        (at < self.checks.len()).then_some(at)
+        (!self.checks.get(at)?.commit.is_empty()).then_some(at)
     }
 }
 

@@ -195,12 +195,16 @@ impl World {
         if page * size >= items.len() {
             return reply;
         }
-        let query = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(request.queries().iter().filter(|(key, _)| key != "page"))
-            .append_pair("page", &(page + 1).to_string())
-            .finish();
-        let (origin, path) = (self.origin(Service::GitHub), request.uri.path());
-        reply.header("link", format!("<{origin}{path}?{query}>; rel=\"next\""))
+        let link = |page: usize, relation| {
+            let query = url::form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(request.queries().iter().filter(|(key, _)| key != "page"))
+                .append_pair("page", &page.to_string())
+                .finish();
+            let (origin, path) = (self.origin(Service::GitHub), request.uri.path());
+            format!("<{origin}{path}?{query}>; rel=\"{relation}\"")
+        };
+        let links = [link(page + 1, "next"), link(items.len().div_ceil(size), "last")];
+        reply.header("link", links.join(", "))
     }
 }
 

@@ -1,0 +1,196 @@
+//! Each event's diff, commit and gate.
+
+use super::story::*;
+
+fn built(s: &Story) -> (String, String) {
+    let run = s.world().runs.all.last().unwrap().clone();
+    (run.git_ref, run.commit)
+}
+
+#[test]
+fn each_pull_request_event_builds_the_merge_and_reports_on_the_head() {
+    for event in ["pull_request", "pull_request_target", "issue_comment"] {
+        play(&rules_with("tool", "when: {events: pull_request}"), async |s| {
+            let opened = s.open(&["tool/a"]);
+            let job = match event {
+                "pull_request" => opened,
+                "pull_request_target" => s.target_event("opened"),
+                _ => s.comment("/azure-ci run"),
+            };
+            s.ends(&job, PASSED).await;
+            assert_eq!(built(s), ("refs/pull/1/merge".into(), s.merge()));
+            let head = s.head();
+            assert!(s.world().github.checks.iter().all(|check| check.commit == head));
+        });
+    }
+}
+
+#[test]
+fn what_the_target_gained_meanwhile_is_not_the_pull_requests_change() {
+    play(RULES, async |s| {
+        s.open(&["tool/a"]);
+        s.commit("main", &["core/a"]);
+        s.remake_merge();
+        s.commit("main", &["app/a"]);
+        s.ends(&s.event("opened"), PASSED).await;
+        assert_eq!(s.runs(), ["3 succeeded"]);
+    });
+}
+
+#[test]
+fn a_second_push_is_judged_on_the_whole_pull_request() {
+    play(RULES, async |s| {
+        s.open(&["tool/a"]);
+        s.ends(&s.push(&["README.md"]), PASSED).await;
+        assert_eq!(s.runs(), ["3 succeeded"]);
+    });
+}
+
+#[test]
+fn a_merge_group_is_compared_with_the_target_and_not_with_the_entry_before_it() {
+    play(RULES, async |s| {
+        s.open(&["tool/a"]);
+        let first = s.enqueue();
+        s.open(&["README.md"]);
+        let second = s.world().on_merge_group(2, &first.sha);
+        s.ends(&second, PASSED).await;
+        assert_eq!(s.runs(), ["3 succeeded"]);
+        assert_eq!(built(s), (second.git_ref, second.sha));
+    });
+}
+
+#[test]
+fn a_push_builds_what_lies_between_before_and_after() {
+    play(RULES, async |s| {
+        s.commit("main", &["core/a"]);
+        let push = s.commit("main", &["tool/a"]);
+        s.commit("main", &["app/a"]);
+        s.ends(&push, PASSED).await;
+        assert_eq!(s.runs(), ["3 succeeded"]);
+        assert_eq!(built(s), ("refs/heads/main".into(), push.sha));
+    });
+}
+
+#[test]
+fn a_new_branch_is_compared_with_the_default_one() {
+    play(RULES, async |s| {
+        let push = s.commit("release/1#x", &["tool/a"]);
+        s.commit("main", &["core/a"]);
+        s.ends(&push, PASSED).await;
+        assert_eq!(s.runs(), ["3 succeeded"]);
+        assert_eq!(built(s).0, "refs/heads/release/1#x");
+    });
+}
+
+#[test]
+fn a_force_push_counts_what_it_took_away() {
+    play(RULES, async |s| {
+        let before = s.commit("topic", &["app/a"]).sha;
+        s.world().git.branches.remove("topic");
+        s.commit("topic", &["tool/a"]);
+        let push = s.world().on_push("topic", &before);
+        s.ends(&push, PASSED).await;
+        assert_eq!(s.sorted_runs(), ["2 succeeded", "3 succeeded"]);
+    });
+}
+
+#[test]
+fn a_push_whose_before_is_gone_runs_everything() {
+    play(RULES, async |s| {
+        let push = s.world().on_push("main", &"7".repeat(40));
+        s.ends(&push, PASSED).await;
+        assert_eq!(s.runs().len(), 3);
+    });
+}
+
+#[test]
+fn deleting_a_branch_does_nothing() {
+    play(RULES, async |s| {
+        let mut push = s.commit("topic", &["tool/a"]);
+        push.payload["deleted"] = true.into();
+        push.payload["after"] = crate::fakes::job::NO_COMMIT.into();
+        assert_eq!(s.does_nothing(&push).await.status, Some(0));
+    });
+}
+
+#[test]
+fn a_push_never_supersedes_the_one_before() {
+    play(RULES, async |s| {
+        s.script(3, &[PASS.after(minutes(5))]);
+        let first = s.begin(&s.commit("main", &["tool/a"])).await;
+        s.ends(&s.commit("main", &["tool/a"]), PASSED).await;
+        first.ends(PASSED).await;
+        assert_eq!(s.runs(), ["3 succeeded"; 2]);
+    });
+}
+
+#[test]
+fn a_push_to_a_pull_requests_branch_cannot_stand_in_for_its_gate() {
+    play(RULES, async |s| {
+        s.script(3, &[FAIL, PASS]);
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        let push = s.world().on_push("change-1", crate::fakes::job::NO_COMMIT);
+        s.ends(&push, PASSED).await;
+        assert_eq!([s.gate().state(), s.check("tool").state()], ["failure"; 2]);
+    });
+}
+
+#[test]
+fn each_scheduled_job_runs_everything_anew_but_its_rerun_does_not() {
+    play(RULES, async |s| {
+        let nightly = s.schedule();
+        s.ends(&nightly, PASSED).await;
+        s.ends(&nightly.rerun(), PASSED).await;
+        assert_eq!(s.runs().len(), 3);
+        assert_eq!(built(s), ("refs/heads/main".into(), nightly.sha));
+        s.ends(&s.schedule(), PASSED).await;
+        assert_eq!(s.runs().len(), 6);
+    });
+}
+
+#[test]
+fn two_manual_jobs_on_one_commit_leave_each_other_alone() {
+    play(RULES, async |s| {
+        s.script(3, &[PASS.after(minutes(5)), FAIL]);
+        let manual = || s.world().on_workflow_dispatch("main").input("components", "tool");
+        let first = s.begin(&manual()).await;
+        s.ends(&manual(), FAILED).await;
+        assert_eq!(first.wait().await.status, Some(0));
+        assert_eq!(s.runs(), ["3 succeeded", "3 failed"]);
+    });
+}
+
+#[test]
+fn components_count_as_changed_alone_where_there_is_no_diff_and_else_beside_it() {
+    play(RULES, async |s| {
+        s.commit("topic", &["tool/a"]);
+        let manual = s.world().on_workflow_dispatch("topic");
+        s.ends(&manual.input("components", "core"), PASSED).await;
+        assert_eq!(s.runs(), ["1 succeeded", "2 succeeded"]);
+        assert_eq!(built(s).0, "refs/heads/topic");
+
+        let ended = s.ends(&s.open(&["tool/a"]).input("components", "app"), PASSED).await;
+        assert_eq!(ended.outputs["components"], r#"["app","tool"]"#);
+    });
+}
+
+#[test]
+fn when_chooses_by_event_and_by_branch() {
+    play(&rules_with("tool", "when: {events: push, branches: 'release/*'}"), async |s| {
+        s.ends(&s.commit("main", &["tool/a"]), NOTHING_TO_RUN).await;
+        s.ends(&s.commit("release/1", &["tool/a"]), PASSED).await;
+        s.open(&["tool/b"]);
+        s.ends(&s.retarget("release/1"), NOTHING_TO_RUN).await;
+    });
+}
+
+#[test]
+fn an_event_with_nothing_to_build_is_an_error_that_names_those_that_have() {
+    play(RULES, async |s| {
+        let mut job = s.schedule();
+        job.event = "release";
+        let ended = s.does_nothing(&job).await;
+        assert_eq!(ended.status, Some(2));
+        says(&ended.log, &["`release`", "merge_group"]);
+    });
+}

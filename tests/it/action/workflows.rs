@@ -1,0 +1,97 @@
+//! What is peculiar to GitHub workflows.
+
+use super::{
+    other_systems::{WORKFLOW, play_on, results},
+    story::*,
+};
+
+#[test]
+fn a_workflow_is_dispatched_on_the_target_branch() {
+    play_on(WORKFLOW, "", async |s| {
+        s.commit("release", &["NOTES.md"]);
+        s.open(&["tool/a"]);
+        for job in [s.retarget("release"), s.enqueue()] {
+            s.ends(&job, PASSED).await;
+            assert_eq!(s.latest(WORKFLOW).git_ref, "release");
+        }
+    });
+}
+
+#[test]
+fn after_a_204_the_run_is_found_by_its_name_however_late_it_is_listed() {
+    play_on(WORKFLOW, "", async |s| {
+        s.world().github.dispatch_names_run = false;
+        s.world().runs.list_lag = minutes(2);
+        let ended = s.ends(&s.open(&["tool/a"]), PASSED).await;
+        assert_eq!((&output(&ended, "runs")[0]["id"], s.runs().len()), (&9001.into(), 1));
+    });
+}
+
+#[test]
+fn a_run_that_never_shows_its_id_fails_and_is_not_dispatched_again() {
+    play_on(WORKFLOW, "", async |s| {
+        s.world().github.dispatch_names_run = false;
+        s.world().faults.before(GitHub, "POST dispatches", |world| {
+            world.faults.before(GitHub, "GET runs", |world| world.runs.all[0].parameters.clear());
+        });
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        says(&s.check("tool").summary, &["run-name"]);
+        assert_eq!(s.runs().len(), 1);
+    });
+}
+
+#[test]
+fn a_server_that_does_not_know_return_run_details_is_asked_without() {
+    play_on(WORKFLOW, "", async |s| {
+        s.world().faults.choose(|_, request| {
+            let message = r#""return_run_details" is not a permitted key."#;
+            request.json().get("return_run_details").map(|_| refusal(422, message))
+        });
+        s.ends(&s.open(&["tool/a"]), PASSED).await;
+    });
+}
+
+#[test]
+fn a_run_that_is_missing_just_after_its_dispatch_has_not_failed() {
+    play_on(WORKFLOW, "", async |s| {
+        s.world().faults.times(2, GitHub, "GET runs/9001", refusal(404, "Not Found"));
+        s.ends(&s.open(&["tool/a"]), PASSED).await;
+    });
+}
+
+#[test]
+fn the_latest_attempt_of_a_run_that_someone_reran_counts_with_a_timeout_of_its_own() {
+    play_on(WORKFLOW, "timeout: 1h", async |s| {
+        s.script(WORKFLOW, &[FAIL, PASS.after(minutes(2))]);
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        s.sleep(hours(3)).await;
+        s.world().attempt(9001, None);
+        s.ends(&s.comment("/azure-ci retry"), PASSED).await;
+        assert_eq!(results(s), ["succeeded"]);
+    });
+}
+
+#[test]
+fn a_failure_names_its_job_and_step_even_if_the_log_has_expired() {
+    play_on(WORKFLOW, "", async |s| {
+        s.script(WORKFLOW, &[FAIL]);
+        s.world().runs.steps.insert(WORKFLOW.into(), super::details::failing_steps());
+        s.always(GitHub, "GET logs", refusal(410, "Gone"));
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        says(&s.check("tool").summary, &["`Linux`", "`Compile`", "/runs/9001/job/900100"]);
+    });
+}
+
+#[test]
+fn polling_costs_no_quota_while_nothing_changes() {
+    play_on(WORKFLOW, "", async |s| {
+        s.script(WORKFLOW, &[PASS.after(minutes(20))]);
+        let job = s.begin(&s.open(&["tool/a"])).await;
+        s.sleep(minutes(2)).await;
+        s.world().log.clear();
+        s.sleep(minutes(15)).await;
+        assert!(s.count(GitHub, "GET runs/9001") > 50);
+        assert_eq!(s.world().charged(), 0);
+        job.ends(PASSED).await;
+    });
+}
