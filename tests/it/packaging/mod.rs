@@ -43,6 +43,25 @@ fn bare(value: &str) -> String {
     value.trim_matches([' ', '"', '`', '$', '{', '}']).to_owned()
 }
 
+/// The first two cells of each row of the table under a heading of docs/action.md.
+fn documented(heading: &str) -> BTreeMap<String, String> {
+    let page = read("docs/action.md");
+    let table = page
+        .lines()
+        .skip_while(|line| *line != heading)
+        .skip_while(|line| !line.starts_with("| `"))
+        .take_while(|line| line.starts_with('|'));
+    let cell = |row: &str, index| bare(row.split('|').nth(index).unwrap());
+    table.map(|row| (cell(row, 1), cell(row, 2))).collect()
+}
+
+#[test]
+fn the_manual_lists_the_declared_inputs_defaults_and_outputs() {
+    assert_eq!(documented("## Inputs"), declared("inputs"));
+    let names = |entries: BTreeMap<String, String>| Vec::from_iter(entries.into_keys());
+    assert_eq!(names(documented("## Outputs")), names(declared("outputs")));
+}
+
 #[test]
 fn the_examples_give_only_declared_inputs() {
     let inputs = declared("inputs");
