@@ -127,7 +127,7 @@ async fn read_diff(
             message: format!("the branch {} is gone", quoted(name)),
         }),
     };
-    let diff = match (subject.origin, base.or(subject.before.as_ref())) {
+    let diff = match (subject.origin, subject.before.as_ref().or(base)) {
         (Origin::Schedule | Origin::Manual, _) => return Ok(None),
         (Origin::Push, _) if !subject.target.starts_with("refs/heads/") => return Ok(None),
         (_, Some(base)) => github.diff(base, commit).await,

@@ -80,7 +80,8 @@ async fn is_on_target(
         || github.is_ancestor(base, &tip).await?
             && match floor {
                 Some(floor) => github.is_ancestor(floor, base).await?,
-                None => true,
+                // Until GitHub has had its look, this may be a merge into a former target.
+                None => pull.mergeable == Some(true),
             })
 }
 
