@@ -79,3 +79,29 @@ fn a_mistyped_command_is_answered_and_leaves_the_gate_as_it_is() {
         });
     }
 }
+
+#[test]
+fn editing_a_title_does_not_undo_a_cancel() {
+    play(RULES, async |s| {
+        s.script(3, &[HANG, PASS]);
+        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+        s.ends(&s.comment("/azure-ci cancel"), CANCELLED).await;
+        s.ends(&s.event("edited"), FAILED).await;
+        assert_eq!(s.runs(), ["3 canceled"]);
+    });
+}
+
+#[test]
+fn a_request_outlives_a_job_that_is_killed_once_its_gate_is_open() {
+    for calls in 7..24 {
+        play(RULES, async |s| {
+            s.script(3, &[FAIL, PASS]);
+            s.ends(&s.open(&["tool/a"]), FAILED).await;
+            let asked = s.launch(&s.comment("/azure-ci run app"));
+            asked.kill_after(calls);
+            asked.wait().await;
+            s.ends(&s.event("edited"), PASSED).await;
+            assert_eq!(s.runs().concat().matches("succeeded").count(), 2, "after {calls}");
+        });
+    }
+}

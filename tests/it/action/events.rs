@@ -194,3 +194,29 @@ fn an_event_with_nothing_to_build_is_an_error_that_names_those_that_have() {
         says(&ended.log, &["`release`", "merge_group"]);
     });
 }
+
+#[test]
+fn a_rerun_after_the_commit_has_landed_keeps_its_diff() {
+    for is_group in [true, false] {
+        play(RULES, async |s| {
+            s.script(3, &[FAIL]);
+            s.open(&["tool/a"]);
+            let job = if is_group { s.enqueue() } else { s.commit("topic", &["tool/a"]) };
+            s.ends(&job, FAILED).await;
+            s.world().git.branches.insert("main".into(), job.sha.clone());
+            s.ends(&job.rerun(), FAILED).await;
+        });
+    }
+}
+
+#[test]
+fn a_branch_that_is_put_back_is_judged_on_that_push_and_not_on_the_first() {
+    play(RULES, async |s| {
+        let first = s.commit("main", &["README.md"]);
+        s.ends(&first, NOTHING_TO_RUN).await;
+        let undone = s.commit("main", &["tool/a"]).sha;
+        s.world().git.branches.insert("main".into(), first.sha);
+        let back = s.world().on_push("main", &undone);
+        s.ends(&back, PASSED).await;
+    });
+}

@@ -130,3 +130,37 @@ fn a_forks_pull_request_job_fails_and_says_why() {
         says(&ended.log, &["::error::", "fork", "pull_request_target"]);
     });
 }
+
+#[test]
+fn a_fork_that_was_deleted_is_still_a_fork() {
+    play(RULES, async |s| {
+        let job = s.open_fork(&["tool/a"]);
+        let mut pull = job.payload["pull_request"].clone();
+        pull["head"]["repo"] = serde_json::Value::Null;
+        s.always(GitHub, "GET pulls/1", Fault::Refuse(Reply::json(200, pull)));
+        s.ends(&job, ACTION_REQUIRED).await;
+    });
+}
+
+#[test]
+fn a_forks_passed_run_is_reused_once_the_next_push_is_approved() {
+    play(&rules_with("tool", "reuse: 24h"), async |s| {
+        s.open_fork(&["tool/a"]);
+        s.ends(&s.approve(), PASSED).await;
+        s.ends(&s.push(&["app/a"]), ACTION_REQUIRED).await;
+        s.ends(&s.approve(), PASSED).await;
+        assert_eq!(s.runs(), ["3 succeeded", "2 succeeded"]);
+    });
+}
+
+#[test]
+fn a_forks_unfinished_run_is_not_reused_even_if_it_cannot_be_cancelled() {
+    play(&rules_with("tool", "reuse: 24h"), async |s| {
+        s.script(3, &[PASS.after(hours(1)), FAIL]);
+        s.open_fork(&["tool/a"]);
+        s.ends(&detached(s.approve()), DETACHED).await;
+        s.always(Azure, "PATCH builds/*", refusal(403, "TF215106: Access denied."));
+        s.push(&["README.md"]);
+        s.ends(&s.approve(), FAILED).await;
+    });
+}

@@ -161,3 +161,33 @@ fn going_back_to_the_first_target_revives_what_was_cancelled() {
         s.ends(&s.retarget("main"), PASSED).await;
     });
 }
+
+#[test]
+fn a_job_that_comes_before_the_one_for_the_new_target_does_not_build_the_former_merge() {
+    for had_a_gate in [true, false] {
+        play(RULES, async |s| {
+            let opened = s.open(&["tool/a"]);
+            if had_a_gate {
+                s.ends(&opened, PASSED).await;
+            }
+            s.commit("release", &["NOTES.md"]);
+            s.world().github.merge_lag = minutes(2);
+            let edited = s.retarget("release");
+            let early = s.begin(&s.target_event("labeled")).await;
+            s.ends(&edited, PASSED).await;
+            early.ends(PASSED).await;
+            assert_eq!(s.latest(3).commit, s.merge());
+        });
+    }
+}
+
+#[test]
+fn a_job_that_waits_for_nothing_still_waits_for_its_merge_commit() {
+    play(RULES, async |s| {
+        s.world().github.merge_lag = minutes(1);
+        s.script(3, &[HANG]);
+        s.open(&["tool/a"]);
+        s.ends(&detached(s.target_event("opened")), DETACHED).await;
+        assert_eq!(s.runs(), ["3 unfinished"]);
+    });
+}

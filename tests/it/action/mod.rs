@@ -21,6 +21,7 @@ mod rules_in_force;
 mod story;
 mod superseding;
 mod sweep;
+mod sweep_trouble;
 mod trouble;
 mod verdicts;
 mod workflows;

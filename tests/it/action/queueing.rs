@@ -164,3 +164,34 @@ fn after_waits_for_a_run_whatever_its_result_and_selects_nothing() {
         assert_eq!(s.runs(), ["2 failed", "3 succeeded", "3 succeeded"]);
     });
 }
+
+#[test]
+fn a_run_that_azure_accepts_for_another_commit_or_with_errors_has_failed() {
+    let errors = json!([{"result": "error", "message": "No such pool"}]);
+    for (reply, reason) in [
+        (json!({"id": 9001, "sourceVersion": "7".repeat(40)}), "instead of"),
+        (json!({"id": 9001, "validationResults": errors}), "No such pool"),
+    ] {
+        play(RULES, async |s| {
+            s.script(3, &[PASS.after(minutes(1))]);
+            s.once(Azure, "POST builds", Fault::Replace(Reply::json(200, reply)));
+            let job = s.open(&["tool/a"]);
+            s.ends(&job, FAILED).await;
+            says(&s.gate().summary, &[reason]);
+            assert_eq!(s.runs(), ["3 canceled"]);
+            s.ends(&s.event("edited"), FAILED).await;
+            s.ends(&job.rerun(), PASSED).await;
+        });
+    }
+}
+
+#[test]
+fn azures_lists_are_read_to_their_last_page() {
+    play(&flat_rules(5), async |s| {
+        s.world().azure.page_size = 2;
+        s.world().runs.direct(|run| (run.id <= 9005).then_some(HANG));
+        s.ends(&detached(s.open(&["src/a"])), DETACHED).await;
+        s.ends(&s.push(&["src/b"]), PASSED).await;
+        assert!(s.world().runs.all[..5].iter().all(Run::was_cancelled));
+    });
+}

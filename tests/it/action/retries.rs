@@ -164,3 +164,45 @@ fn when_the_wait_is_over_the_runs_go_on_and_a_rerun_picks_them_up() {
         assert_eq!(s.runs(), ["1 succeeded", "2 succeeded"]);
     });
 }
+
+#[test]
+fn neither_a_label_nor_a_draft_nor_reopening_erases_a_failure_or_a_timeout() {
+    for script in [FAIL, HANG] {
+        play(&rules_with("tool", "timeout: 1m, when: {unless-labels: quick}"), async |s| {
+            s.script(3, &[script, PASS]);
+            s.ends(&s.open(&["tool/a"]), FAILED).await;
+            s.ends(&s.label(&["quick"]), NOTHING_TO_RUN).await;
+            s.ends(&s.label(&[]), FAILED).await;
+            s.ends(&s.event("converted_to_draft").input("drafts", "skip"), ACTION_REQUIRED).await;
+            s.ends(&s.event("ready_for_review"), FAILED).await;
+            s.run(&s.event("closed")).await;
+            s.ends(&s.event("reopened"), FAILED).await;
+        });
+    }
+}
+
+#[test]
+fn deleting_a_failed_run_or_its_checks_erases_no_failure() {
+    for deletes_run in [true, false] {
+        play(RULES, async |s| {
+            s.script(3, &[FAIL, PASS]);
+            s.ends(&s.open(&["tool/a"]), FAILED).await;
+            match deletes_run {
+                true => s.world().runs.all[0].deleted = true,
+                false => s.world().github.checks.iter_mut().for_each(Check::delete),
+            }
+            s.ends(&s.event("edited"), FAILED).await;
+        });
+    }
+}
+
+#[test]
+fn a_rerun_gets_the_automatic_retries_again() {
+    play(&rules_with("tool", "retries: 1"), async |s| {
+        s.script(3, &[FAIL]);
+        let job = s.open(&["tool/a"]);
+        s.ends(&job, FAILED).await;
+        s.ends(&job.rerun(), FAILED).await;
+        assert_eq!(s.runs(), ["3 failed failed failed failed"]);
+    });
+}

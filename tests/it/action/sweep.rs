@@ -43,45 +43,6 @@ fn a_gate_with_a_live_job_is_left_alone() {
 }
 
 #[test]
-fn a_job_killed_after_any_request_is_finished_by_sweeps_with_no_run_twice() {
-    for calls in 1..30 {
-        play(RULES, async |s| {
-            s.world().runs.direct(|_| Some(PASS.after(seconds(15))));
-            s.world().azure.keeps_trigger_info = false;
-            let job = s.launch(&s.open(&["core/a"]));
-            job.kill_after(calls);
-            job.wait().await;
-            for _ in 0..3 {
-                s.sleep(minutes(15)).await;
-                s.sweep().await;
-            }
-            if s.world().github.checks.is_empty() {
-                return assert!(s.runs().is_empty());
-            }
-            assert_eq!(s.runs(), ["1 succeeded", "2 succeeded"], "after {calls}");
-            let world = s.world();
-            let states = Vec::from_iter(world.github.checks.iter().map(Check::state));
-            assert!(states.iter().all(|it| *it == "success"), "after {calls}: {states:?}");
-        });
-    }
-}
-
-#[test]
-fn a_push_whose_job_died_before_its_first_run_is_found_through_the_failed_workflow_run() {
-    play(RULES, async |s| {
-        s.once(GitHub, "GET compare/*", Fault::Delay(minutes(1)));
-        let push = s.commit("main", &["tool/a"]);
-        s.begin(&push).await.dies().await;
-        assert!(s.runs().is_empty());
-        s.commit("main", &["core/a"]);
-        s.sweep().await;
-        s.sweep().await;
-        assert_eq!(s.runs(), ["3 succeeded"]);
-        assert_eq!(s.check_on(&push.head, "Azure CI (push)").state(), "success");
-    });
-}
-
-#[test]
 fn merge_groups_pushes_and_schedules_are_carried_on_alike() {
     play(RULES, async |s| {
         s.script(1, &[PASS.after(hours(1))]);
@@ -185,53 +146,6 @@ fn a_sweep_never_starts_an_unapproved_fork() {
 }
 
 #[test]
-fn two_sweeps_at_once_queue_the_next_run_once() {
-    for gap in [0, 50, 200, 600, 1200, 2000] {
-        play(RULES, async |s| {
-            s.world().runs.direct(|_| Some(PASS.after(hours(1))));
-            s.ends(&detached(s.open(&["core/a"])), DETACHED).await;
-            s.sleep(hours(2)).await;
-            let first = s.world().on_sweep();
-            let first = s.start(&first);
-            s.sleep(std::time::Duration::from_millis(gap)).await;
-            s.sweep().await;
-            assert_eq!(first.wait().await.status, Some(0));
-            assert_eq!(s.runs(), ["1 succeeded", "2 unfinished"], "{gap} ms apart");
-        });
-    }
-}
-
-#[test]
-fn one_broken_gate_does_not_stop_the_others() {
-    play(RULES, async |s| {
-        s.script(3, &[PASS.after(hours(1))]);
-        let broken = detached(s.open(&["tool/a"]));
-        s.ends(&broken, DETACHED).await;
-        s.ends(&detached(s.open(&["tool/b"])), DETACHED).await;
-        s.always(GitHub, &format!("GET {}/check-runs", broken.head), outage());
-        s.sleep(hours(2)).await;
-        says(&s.sweep().await.summary, &["#1", "left for the next sweep", "#2", "success"]);
-        assert_eq!(s.gate().state(), "success");
-
-        s.mend();
-        s.sweep().await;
-        assert_eq!(s.check_on(&broken.head, GATE).state(), "success");
-    });
-}
-
-#[test]
-fn a_sweep_with_a_bad_credential_fails_no_gate() {
-    play(RULES, async |s| {
-        s.script(3, &[PASS.after(hours(1))]);
-        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
-        let sweep = s.world().on_sweep().input("azure-devops-token", "expired0token");
-        let ended = s.does_nothing(&sweep).await;
-        assert_eq!(ended.status, Some(2));
-        says(&ended.log, &["`azure-devops-token`"]);
-    });
-}
-
-#[test]
 fn a_detached_gate_whose_run_was_deleted_fails() {
     play(RULES, async |s| {
         s.script(3, &[HANG]);
@@ -239,18 +153,6 @@ fn a_detached_gate_whose_run_was_deleted_fails() {
         s.world().runs.all[0].deleted = true;
         s.sweep().await;
         assert_eq!(s.gate().state(), "failure");
-    });
-}
-
-#[test]
-fn a_sweep_that_may_not_conclude_another_jobs_check_posts_its_own() {
-    play(RULES, async |s| {
-        s.world().github.later_runs_may_conclude = false;
-        s.script(3, &[PASS.after(hours(1))]);
-        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
-        s.sleep(hours(2)).await;
-        s.sweep().await;
-        assert_eq!([s.gate().state(), s.check("tool").state()], ["success"; 2]);
     });
 }
 

@@ -161,3 +161,40 @@ fn trouble_with_a_runs_check_changes_no_verdict() {
         s.ends(&s.open(&["tool/a"]), PASSED).await;
     });
 }
+
+#[test]
+fn a_quota_that_is_used_up_for_most_of_an_hour_only_delays_the_verdict() {
+    play(RULES, async |s| {
+        s.script(1, &[PASS.after(minutes(2))]);
+        let job = s.begin(&s.open(&["core/a"]).with_app()).await;
+        let used_up = crate::fakes::github::error(403, "API rate limit exceeded")
+            .header("x-ratelimit-remaining", 0)
+            .header("x-ratelimit-reset", (s.now() + minutes(55)).as_second());
+        s.always(GitHub, "*", Fault::Refuse(used_up));
+        s.world().log.clear();
+        s.sleep(minutes(55)).await;
+        assert!(s.count(GitHub, "*") <= 2);
+        s.mend();
+        job.ends(PASSED).await;
+    });
+}
+
+#[test]
+fn an_earlier_pass_does_not_stand_when_the_earlier_gates_cannot_be_read() {
+    play(RULES, async |s| {
+        s.ends(&s.open(&["tool/a"]), PASSED).await;
+        s.commit("release", &["NOTES.md"]);
+        s.always(GitHub, "GET check-runs", outage());
+        s.ends(&s.retarget("release"), UNABLE).await;
+    });
+}
+
+#[test]
+fn azure_refusing_every_start_without_a_reason_ends_the_gate() {
+    play(RULES, async |s| {
+        s.always(Azure, "POST builds", outage());
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        says(&s.gate().summary, &["503"]);
+        assert!(s.count(Azure, "POST builds") <= 10);
+    });
+}

@@ -181,3 +181,13 @@ fn a_plan_of_over_50_runs_gets_checks_only_for_50_failures_at_most() {
         });
     }
 }
+
+#[test]
+fn runs_whose_names_are_too_long_for_a_check_still_get_one_each() {
+    play(&flat_rules(2).replace("  c", &format!("  {}", "größe ".repeat(50))), async |s| {
+        s.script(1, &[FAIL]);
+        s.ends(&s.open(&["src/a"]), FAILED).await;
+        let head = s.head();
+        assert_eq!(s.world().github.latest_checks(&head).len(), 3);
+    });
+}

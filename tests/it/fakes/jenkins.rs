@@ -38,7 +38,7 @@ impl Jenkins {
 }
 
 fn job_url(path: &str) -> String {
-    format!("{WRONG_ROOT}/job/{}/", path.replace('/', "/job/"))
+    format!("{WRONG_ROOT}/job/{}/", path.replace('/', "/job/").replace(' ', "%20"))
 }
 
 fn actions(run: &Run) -> Value {
