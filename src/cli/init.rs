@@ -56,7 +56,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
     let rules_path = path_within(&git.root, &location);
     super::print(&format!(
         "{GOOD}Wrote {}{GOOD:#}: {}, {source}.\n{}\n\
-         {BOLD}Add this as .github/workflows/azure-ci.yml, with your project's address{BOLD:#}\n\n{}\n\
+         {BOLD}Add this as .github/workflows/dispatch.yml, with your project's address{BOLD:#}\n\n{}\n\
          {BOLD}Next:{BOLD:#} `dispatch-azure-ci validate` checks the rules, and `dispatch-azure-ci plan PATH` tries a change.\n",
         printable(&shown),
         count(draft.components.len(), "component"),
