@@ -32,6 +32,9 @@ pub enum Error {
     /// No usable answer came. Asking later may work, and a write may have had its effect.
     #[error("{0}")]
     Unavailable(String),
+    /// A call was held up, and had no effect. Its reasons are to be checked before it is made again.
+    #[error("{0}")]
+    Deferred(String),
     #[error("interrupted by a signal")]
     Interrupted,
 }

@@ -1,20 +1,16 @@
 //! From an event to its gate, if it is current and may have one.
 
-use futures_util::future::{OptionFuture, join, join3};
+use futures_util::future::{OptionFuture, join3};
 use jiff::Timestamp;
 
 use super::gate::{self, Gate, superseded};
 use super::outcome::Outcome;
 use super::session::Session;
-use super::{Context, basis, merge, tidy};
+use super::{Context, basis, commands, merge, tidy};
 use crate::error::{Error, Exit, Result};
-use crate::gate::comment::{self, Command};
-use crate::gate::{Ask, Memory, Past, Record, RulesSource, Source, Subject};
+use crate::gate::{Ask, Past, Record, RulesSource, Source, Subject};
 use crate::github::Pull;
-use crate::plan;
-use crate::report::fenced;
 use crate::sha::Sha;
-use crate::text::quoted;
 
 pub enum Trigger {
     PullRequest(Box<PullEvent>),
@@ -68,20 +64,25 @@ pub(super) async fn admit(context: &Context, trigger: Trigger) -> Result<Arrival
             closed(context, &event).await
         }
         Trigger::PullRequest(event) => pull_request(context, &event).await,
-        Trigger::Comment(comment) => commented(context, &comment).await,
+        Trigger::Comment(comment) => commands::admit(context, &comment).await,
         Trigger::Commit(subject) => {
-            let earlier = gate::list(context, &subject).await;
+            let earlier = earlier_gates(context, &subject).await;
             let record = new_record(context, subject, Some(Source::Built), Ask::Nothing);
-            open(context, record, None, earlier, None).await
+            open(context, record, None, Ok(earlier), None).await
         }
     }
 }
 
-fn done<'a>(context: &Context, exit: Exit, why: &str) -> Arrival<'a> {
+pub(super) fn done<'a>(context: &Context, exit: Exit, why: &str) -> Arrival<'a> {
     Arrival::Done(Outcome::nothing(&context.net.log, exit, why))
 }
 
-fn new_record(context: &Context, subject: Subject, source: Option<Source>, ask: Ask) -> Record {
+pub(super) fn new_record(
+    context: &Context,
+    subject: Subject,
+    source: Option<Source>,
+    ask: Ask,
+) -> Record {
     Record {
         rules: source.map(|source| RulesSource {
             path: context.rules_path.clone(),
@@ -97,8 +98,15 @@ fn new_record(context: &Context, subject: Subject, source: Option<Source>, ask: 
     }
 }
 
+/// They are read again before any step, so the new gate does not wait for a list that is slow to come.
+async fn earlier_gates(context: &Context, subject: &Subject) -> Vec<Past> {
+    let listed =
+        context.net.within(context.net.tempo.settle() / 2, gate::list(context, subject)).await;
+    listed.and_then(Result::ok).unwrap_or_default()
+}
+
 /// The gate is opened even if what it needs could not be read, so that an earlier pass does not stand.
-async fn open(
+pub(super) async fn open(
     context: &Context,
     record: Record,
     pull: Option<Pull>,
@@ -147,7 +155,7 @@ async fn pull_request<'a>(context: &'a Context, event: &PullEvent) -> Result<Arr
     let hint =
         OptionFuture::from(event.merge.as_ref().map(|commit| merge::Hint::read(context, commit)));
     let (pull, earlier, hint) =
-        join3(live_pull(context, event), gate::list(context, &subject), hint).await;
+        join3(live_pull(context, event), earlier_gates(context, &subject), hint).await;
     if let Some(outcome) = pull.as_ref().ok().and_then(|pull| out_of_date(context, event, pull)) {
         return Ok(Arrival::Done(outcome));
     }
@@ -155,11 +163,13 @@ async fn pull_request<'a>(context: &'a Context, event: &PullEvent) -> Result<Arr
     let mut record = new_record(context, subject, Some(event.rules), ask);
     record.floor = (event.change == Change::Retargeted).then(|| event.pull.base.sha.clone());
     let (pull, earlier) = match pull {
-        Ok(pull) => (pull, earlier),
+        Ok(pull) => (pull, Ok(earlier)),
         Err(error) => (event.pull.clone(), Err(error)),
     };
+    let hint = hint.flatten();
+    record.commits.extend(hint.as_ref().and_then(|hint| hint.fitting(&pull)));
     let lacks_secrets = event.rules == Source::Built && pull.is_from_fork();
-    match open(context, record, Some(pull), earlier, hint.flatten()).await {
+    match open(context, record, Some(pull), earlier, hint).await {
         Err(Error::Refused { message, .. }) if lacks_secrets => Err(Error::Input(format!(
             "this pull request comes from a fork, whose `pull_request` job has no secrets and cannot write checks; run the action on `pull_request_target` and `issue_comment` instead\n{message}"
         ))),
@@ -184,107 +194,19 @@ async fn closed<'a>(context: &'a Context, event: &PullEvent) -> Result<Arrival<'
         ));
     }
     let cancelled = tidy::cancel(context, &runs).await;
-    tidy::end_detached(context, subject.origin, &subject.head, "The pull request was closed").await;
+    tidy::end_gates(
+        context,
+        subject.origin,
+        &subject.head,
+        |_| true,
+        "The pull request was closed",
+    )
+    .await;
     cancelled?;
+    if let Some(mistake) =
+        context.systems.azure_mistake.as_ref().or(context.systems.jenkins_mistake.as_ref())
+    {
+        return Err(Error::Input(mistake.clone()));
+    }
     Ok(done(context, Exit::Passed, "The pull request is closed, and none of its runs goes on."))
-}
-
-async fn commented<'a>(context: &'a Context, comment: &Comment) -> Result<Arrival<'a>> {
-    let Some(command) = comment::parse(&comment.body) else {
-        return Ok(done(context, Exit::Passed, "The comment is not a command."));
-    };
-    let github = &context.github;
-    let (may, pull) =
-        join(github.can_write(&comment.author), github.pull(comment.pull_request)).await;
-    if !may? {
-        let why = format!(
-            "{} cannot write to this repository, so the command does nothing.",
-            quoted(&comment.author)
-        );
-        return Ok(done(context, Exit::Passed, &why));
-    }
-    let pull = pull?;
-    if !pull.is_open() {
-        return Ok(done(
-            context,
-            Exit::Passed,
-            "The pull request is closed, so the command does nothing.",
-        ));
-    }
-    let mut record = new_record(context, subject_of(&pull), None, Ask::Retry);
-    let earlier = gate::list(context, &record.subject).await?;
-    let understood = match command {
-        Ok(command) => apply(context, comment, command, &earlier, &mut record).await,
-        Err(mistake) => Err(mistake),
-    };
-    if let Err(mistake) = understood {
-        let reply = format!("That command did nothing:\n\n{}", fenced(&mistake));
-        // It takes a permission that is not otherwise needed.
-        let _ = github.comment(pull.number, &reply).await;
-        return Err(Error::Input(mistake));
-    }
-    open(context, record, Some(pull), Ok(earlier), None).await
-}
-
-/// A mistake is caught here, before it could replace the gate that stands.
-async fn apply(
-    context: &Context,
-    comment: &Comment,
-    command: Command,
-    earlier: &[Past],
-    record: &mut Record,
-) -> Result<(), String> {
-    let (approves, names) = match command {
-        Command::Retry => return Ok(()),
-        Command::Cancel => {
-            record.ask = Ask::Cancel;
-            return Ok(());
-        }
-        Command::Run { approves, names } => (approves, names),
-    };
-    let subject = record.subject.clone();
-    let line = comment::approval(&subject.head);
-    if let Some(named) = approves {
-        if named != subject.head {
-            return Err(format!(
-                "{named} is not the head; once you have reviewed the head, comment {line}"
-            ));
-        }
-        if !has_seen_target(comment, &subject, earlier) {
-            return Err(format!(
-                "the target branch has changed since; once you have reviewed that, comment {line}"
-            ));
-        }
-        record.approved = true;
-    }
-    if !names.is_empty() {
-        let source = Memory::of(earlier, record).rules.filter(|source| source.commit.is_some());
-        let source = source.unwrap_or(RulesSource {
-            path: context.rules_path.clone(),
-            source: Source::Target,
-            commit: None,
-        });
-        // Rules that cannot be read will fail the gate, which says more than a reply could.
-        if let Ok((rules, _)) = basis::read_rules(context, &subject, &subject.head, &source).await {
-            let is_short_id =
-                subject.head.as_str().starts_with(names.split(' ').next().unwrap_or_default());
-            plan::requested(&rules, &names).map_err(|mistake| match is_short_id {
-                true => format!("an approval takes the head's whole id: {line}"),
-                false => mistake,
-            })?;
-        }
-        record.requested.insert(names);
-    }
-    Ok(())
-}
-
-/// An approval is for the target that its author saw, and a job can be re-run long after.
-fn has_seen_target(comment: &Comment, subject: &Subject, gates: &[Past]) -> bool {
-    let is_for_target = |gate: &&Past| gate.mark.key == subject.key();
-    let came_first = |gate: &Past| {
-        let opened = gate.record.as_ref().map(|record| record.since.as_second());
-        opened.zip(comment.written).is_none_or(|(opened, written)| opened <= written.as_second())
-    };
-    gates.iter().all(|gate| is_for_target(&gate))
-        || gates.iter().filter(is_for_target).any(came_first)
 }

@@ -1,6 +1,6 @@
 //! Every way in which a job ends its gate, or leaves it.
 
-use futures_util::future::join;
+use futures_util::future::join3;
 
 use super::handover::TIME_TO_END;
 use super::outcome::{NOTICE_BYTES, Outcome, Shown};
@@ -72,6 +72,15 @@ impl Session<'_> {
                 }
                 Stop::Failed(Error::Interrupted) => self.abandon().await,
                 Stop::Failed(error @ Error::Unavailable(_))
+                    if leave == Leave::Detach
+                        && self.slots.values().any(|slot| slot.awaited().is_some()) =>
+                {
+                    net.log.warning(&error.to_string());
+                    self.gate.record.ledger.iter_mut().for_each(|ledger| ledger.idle_until = None);
+                    Stop::OutOfTime
+                }
+                // Neither is the gate's fault.
+                Stop::Failed(error @ (Error::Unavailable(_) | Error::Credential(_)))
                     if leave == Leave::AfterOneStep && self.gate.record.stalls < MOST_STALLS =>
                 {
                     self.gate.record.stalls += 1;
@@ -112,6 +121,7 @@ impl Session<'_> {
             CheckState::new(Progress::Running, &title, &format!("{notice}\n\n{}", shown.gate));
         self.run_checks.update(&self.gate, &wanted, 15 * SECOND).await;
         let written = self.gate.deliver(&state).await;
+        self.context.systems.finish_marking().await;
         self.run_checks.finish(&self.gate, &wanted).await;
         match written.err().or(trouble) {
             None => self.outcome(Exit::Passed, None, &title, &notice),
@@ -142,9 +152,11 @@ impl Session<'_> {
         } else {
             self.write_end(&state, &ended, say).await
         };
-        if matches!(written, Err(Error::Interrupted)) {
+        if net.since_signal().is_some() {
             net.hurry();
-            written = self.write_end_at_once(&state, say).await;
+            written = self.write_end_at_once(written, &state, &ended, say).await;
+        } else {
+            self.context.systems.finish_marking().await;
         }
         if let Err(error) = written.as_ref().map_err(|error| error.to_string()) {
             net.log.error(&format!("the gate could not be ended: {error}"));
@@ -158,15 +170,31 @@ impl Session<'_> {
         self.outcome(exit, Some(conclusion), &title, &decision.notice)
     }
 
-    async fn write_end_at_once(&self, state: &CheckState, say: Say) -> Result<()> {
-        let mut written = Err(Error::Unavailable("GitHub did not answer in time".into()));
-        let gate = async { written = self.write_own(state, say).await };
-        let run_checks = async {
-            if say != Say::Outranked {
-                self.run_checks.close(&self.gate, Conclusion::Cancelled, "Cancelled").await;
+    /// Does what a signal has left undone of `write_end`. `written` is how far the gate itself got.
+    async fn write_end_at_once(
+        &self,
+        mut written: Result<()>,
+        state: &CheckState,
+        ended: &[(String, CheckState)],
+        say: Say,
+    ) -> Result<()> {
+        let net = &self.context.net;
+        let gate = async {
+            if written.is_err() {
+                written = self.write_own(state, say).await;
             }
         };
-        self.context.net.within(TIME_TO_END, join(gate, run_checks)).await;
+        let run_checks = async {
+            if say != Say::Outranked && !self.gate.is_buried() {
+                let ended = if say == Say::Owner { ended } else { &[] };
+                self.run_checks.end_at_once(&self.gate, ended).await;
+            }
+        };
+        net.within(
+            TIME_TO_END.left(net),
+            join3(gate, run_checks, self.context.systems.finish_marking()),
+        )
+        .await;
         written
     }
 

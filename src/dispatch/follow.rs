@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::gate::Gate;
 use super::handover::{TIME_TO_CANCEL, TIME_TO_LOOK};
 use super::outcome::NOTICE_BYTES;
-use super::run_checks::{self, RunChecks};
+use super::run_checks::RunChecks;
 use super::runs::Runs;
 use super::{Decision, Leave, Stop, tidy};
 use crate::error::Error;
@@ -80,6 +80,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
         let is_shared = is_shared || self.gate.earlier().next().is_some();
         if is_shared {
             self.run_checks.expect_others();
+            self.run_checks.prepare(self.gate, self.runs.plan).await;
         }
         // The job for the push before may be in the middle of a start.
         if is_shared || self.gate.record.ask == Ask::Resume {
@@ -92,7 +93,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
         let has_forgiven = self.runs.resume(found, &memory, is_fork).await?;
         self.is_checked &= between(began, net.now()) < SECOND;
         // The request is spent before anything is tried, so that no later job grants it again.
-        if has_forgiven || memory.ask == Ask::Retry {
+        if has_forgiven || memory.ask == Ask::Retry || !self.gate.has_stored_commit() {
             self.check().await?;
             self.write_report(self.runs.views()).await?;
             self.is_checked = false;
@@ -117,7 +118,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
                 }
                 Err(stop) => return Err(stop),
             }
-            let pause = match self.runs.is_unsettled() {
+            let pause = match self.runs.is_in_flux() {
                 true => net.tempo.glance(),
                 false => net.tempo.poll.min(between(net.now(), net.deadline)),
             };
@@ -138,7 +139,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
         self.runs.explain(self.gate.record.options.failure_details).await;
         let views = self.runs.views();
         self.log(&views);
-        let is_leaving = is_last && !self.runs.is_unsettled();
+        let is_leaving = is_last && !self.runs.is_in_flux();
         if verdict.is_some() || is_leaving || !is_fresh && self.polls.is_multiple_of(POLLS_A_CHECK)
         {
             self.is_checked = false;
@@ -228,7 +229,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
             (has_news || net.now() >= later(*at, net.tempo.poll.saturating_mul(POLLS_A_CHECK)))
                 && (!shown.iter().zip(&views).all(same) || ledger.runs != self.runs.ledger().runs)
         });
-        let wanted = run_checks::wanted(self.gate, self.runs.plan, &views);
+        let wanted = self.run_checks.wanted(self.gate, self.runs.plan, &views);
         if is_due {
             match net.within(15 * SECOND, self.write_report(views)).await {
                 Some(Err(Error::Interrupted)) => return Err(Error::Interrupted.into()),
@@ -262,11 +263,11 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
                 let _ = self.runs.observe().await;
             }
         };
-        net.within(TIME_TO_LOOK, join(self.gate.refresh(), searched)).await;
+        net.within(TIME_TO_LOOK.left(net), join(self.gate.refresh(), searched)).await;
         if let Some(stop) = self.gate.handover() {
             return stop;
         }
-        net.within(TIME_TO_CANCEL, self.runs.abandon()).await;
+        net.within(TIME_TO_CANCEL.left(net), self.runs.abandon()).await;
         Stop::job_cancelled()
     }
 }

@@ -2,10 +2,12 @@
 
 use futures_util::future::{OptionFuture, join};
 
-use super::{Context, Stop};
+use super::handover::TIME_TO_END;
+use super::{Context, Stop, tidy};
 use crate::error::{Error, Result};
-use crate::gate::{CheckKind, CheckMark, Drafts, Memory, Past, Record, Subject};
+use crate::gate::{Ask, CheckKind, CheckMark, Drafts, Memory, Past, Record, Subject};
 use crate::github::{Check, CheckState, Progress, Pull};
+use crate::report::Conclusion;
 
 pub(super) struct Gate<'a> {
     pub context: &'a Context,
@@ -17,6 +19,8 @@ pub(super) struct Gate<'a> {
     pub rivals: Vec<Past>,
     /// As last read.
     pub pull: Option<Pull>,
+    /// It continues with the rules of the gate before it.
+    pub borrows_rules: bool,
 }
 
 /// Those of the checks that are gates of this scope, by whatever App.
@@ -70,15 +74,45 @@ impl<'a> Gate<'a> {
         earlier: Vec<Past>,
     ) -> Result<Self> {
         let mark = CheckMark { kind: CheckKind::Gate, key: record.subject.key(), nonce: 0 };
-        let mut gate = Self { context, id: 0, app: None, mark, record, rivals: Vec::new(), pull };
-        gate.post(&CheckState::new(
-            Progress::Running,
-            "Planning",
-            "Reading the changes and the rules.",
-        ))
-        .await?;
+        let borrows_rules = record.rules.is_none();
+        let mut gate = Self {
+            context,
+            id: 0,
+            app: None,
+            mark,
+            record,
+            rivals: Vec::new(),
+            pull,
+            borrows_rules,
+        };
+        let posted = gate
+            .post(&CheckState::new(
+                Progress::Running,
+                "Planning",
+                "Reading the changes and the rules.",
+            ))
+            .await;
+        if matches!(posted, Err(Error::Interrupted)) {
+            context.net.hurry();
+            context.net.within(TIME_TO_END.left(&context.net), gate.withdraw()).await;
+        }
+        posted?;
         gate.note_rivals(earlier);
         Ok(gate)
+    }
+
+    /// For a job that is cancelled before it hears whether its gate was made.
+    async fn withdraw(&self) {
+        let gates = list(self.context, self.subject()).await.unwrap_or_default();
+        for gate in gates.iter().filter(|gate| self.is_own(gate)) {
+            let ended =
+                tidy::end_gate(self.context, gate, Conclusion::Cancelled, "Cancelled").await;
+            self.context.net.tolerate("end the gate", ended);
+        }
+    }
+
+    fn is_own(&self, gate: &Past) -> bool {
+        gate.record.as_ref().is_some_and(|record| record.owner.nonce == self.record.owner.nonce)
     }
 
     /// One that another job opened.
@@ -89,7 +123,8 @@ impl<'a> Gate<'a> {
         pull: Option<Pull>,
         rivals: Vec<Past>,
     ) -> Self {
-        Self { context, id: past.id, app: past.app, mark: past.mark.clone(), record, rivals, pull }
+        let (mark, borrows_rules) = (past.mark.clone(), record.rules.is_none());
+        Self { context, id: past.id, app: past.app, mark, record, rivals, pull, borrows_rules }
     }
 
     pub fn subject(&self) -> &Subject {
@@ -104,6 +139,25 @@ impl<'a> Gate<'a> {
         self.rivals.iter().filter(|rival| rival.id < self.id)
     }
 
+    fn rules_before(&self) -> Option<&Record> {
+        let earlier = self.earlier().filter(|gate| gate.mark.key == self.mark.key);
+        earlier
+            .filter_map(|gate| gate.record.as_ref())
+            .filter(|record| record.rules.is_some())
+            .last()
+    }
+
+    /// Whether a later job would know to look for unmarked runs of the commit being built.
+    pub fn has_stored_commit(&self) -> bool {
+        let stored = self
+            .rivals
+            .iter()
+            .find(|rival| rival.id == self.id)
+            .and_then(|own| own.record.as_ref());
+        self.pull.is_none()
+            || stored.is_some_and(|stored| stored.commits.last() == self.record.commits.last())
+    }
+
     pub fn memory(&self) -> Memory {
         Memory::of(self.earlier(), &self.record)
     }
@@ -111,13 +165,9 @@ impl<'a> Gate<'a> {
     fn note_rivals(&mut self, mut rivals: Vec<Past>) {
         rivals.retain(|rival| rival.app == self.app);
         // A creation that seemed lost can turn up late. The later of the two is the one that shows.
-        let is_own = |rival: &&Past| {
-            rival
-                .record
-                .as_ref()
-                .is_some_and(|record| record.owner.nonce == self.record.owner.nonce)
-        };
-        if let Some(twin) = rivals.iter().rfind(is_own).filter(|twin| twin.id > self.id) {
+        if let Some(twin) =
+            rivals.iter().rfind(|rival| self.is_own(rival)).filter(|twin| twin.id > self.id)
+        {
             (self.id, self.mark) = (twin.id, twin.mark.clone());
         }
         self.rivals = rivals;
@@ -161,12 +211,14 @@ impl<'a> Gate<'a> {
     pub async fn check(&mut self) -> Result<(), Stop> {
         let conditions = |gate: &Self| {
             let memory = gate.memory();
-            (
-                gate.pull.as_ref().map(Pull::labels),
-                gate.is_skipped_draft(),
-                memory.approved,
-                memory.requested,
-            )
+            let decided =
+                (memory.approved, memory.requested, memory.floor, memory.ask == Ask::Cancel);
+            let rules = gate.borrows_rules.then(|| {
+                gate.rules_before().map(|record| {
+                    (record.rules.clone().map(|it| (it.path, it.source)), record.given.clone())
+                })
+            });
+            (gate.pull.as_ref().map(Pull::labels), gate.is_skipped_draft(), decided, rules)
         };
         let before = conditions(self);
         self.refresh().await?;

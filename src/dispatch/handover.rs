@@ -8,13 +8,22 @@ use super::gate::Gate;
 use super::session::Session;
 use super::{Decision, Leave, Stop, tidy};
 use crate::error::Error;
+use crate::net::Net;
 use crate::report::Conclusion;
 use crate::time::between;
 
-/// Shares of the seven seconds that a cancelled job has.
-pub(super) const TIME_TO_LOOK: Duration = Duration::from_millis(1400);
-pub(super) const TIME_TO_CANCEL: Duration = Duration::from_millis(1800);
-pub(super) const TIME_TO_END: Duration = Duration::from_millis(2200);
+/// A point in the seven seconds that a job has after a signal.
+pub(super) struct AfterSignal(Duration);
+
+pub(super) const TIME_TO_LOOK: AfterSignal = AfterSignal(Duration::from_millis(2600));
+pub(super) const TIME_TO_CANCEL: AfterSignal = AfterSignal(Duration::from_millis(4200));
+pub(super) const TIME_TO_END: AfterSignal = AfterSignal(Duration::from_millis(6500));
+
+impl AfterSignal {
+    pub fn left(&self, net: &Net) -> Duration {
+        self.0.saturating_sub(net.since_signal().unwrap_or_default())
+    }
+}
 
 impl Stop {
     pub(super) fn job_cancelled() -> Self {
@@ -42,11 +51,14 @@ impl Session<'_> {
         let search = async {
             found = tidy::find(context, &subject, &self.jobs, since).await.unwrap_or_default()
         };
-        context.net.within(TIME_TO_LOOK, join(self.gate.refresh(), search)).await;
+        context
+            .net
+            .within(TIME_TO_LOOK.left(&context.net), join(self.gate.refresh(), search))
+            .await;
         if let Some(stop) = self.gate.handover() {
             return stop;
         }
-        context.net.within(TIME_TO_CANCEL, tidy::cancel(context, &found)).await;
+        context.net.within(TIME_TO_CANCEL.left(&context.net), tidy::cancel(context, &found)).await;
         Stop::job_cancelled()
     }
 

@@ -9,7 +9,7 @@ use crate::github::Pull;
 use crate::report::Conclusion;
 use crate::sha::Sha;
 use crate::text::elapsed;
-use crate::time::{MINUTE, between};
+use crate::time::{MINUTE, SECOND, between};
 
 const LONGEST_WAIT: Duration = MINUTE.saturating_mul(5);
 
@@ -27,7 +27,15 @@ pub(super) struct Hint {
 
 impl Hint {
     pub async fn read(context: &Context, commit: &Sha) -> Option<Self> {
-        Some(Self { commit: commit.clone(), parents: context.github.parents(commit).await.ok()?? })
+        let parents =
+            context.net.within(2 * SECOND, context.github.parents(commit)).await?.ok()??;
+        Some(Self { commit: commit.clone(), parents })
+    }
+
+    /// The commit, if it plainly is the pull request's merge.
+    pub fn fitting(&self, pull: &Pull) -> Option<Sha> {
+        let fits = self.parents.iter().eq([&pull.base.sha, &pull.head.sha]);
+        fits.then(|| self.commit.clone())
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod arrival;
 mod basis;
+mod commands;
 mod ending;
 mod follow;
 mod gate;

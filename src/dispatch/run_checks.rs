@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use futures_util::future::join;
 use jiff::Timestamp;
 
 use super::gate::Gate;
@@ -13,11 +14,11 @@ use crate::error::{Error, Result};
 use crate::gate::{CheckKind, CheckMark, Key, PerRunChecks};
 use crate::github::{Check, CheckState, Output, Progress};
 use crate::net::together;
-use crate::plan::Plan;
+use crate::plan::{Plan, RunId};
 use crate::report::{Conclusion, RunView, annotations, markdown};
 use crate::schedule::Status;
 use crate::text::shorten;
-use crate::time::{MINUTE, between};
+use crate::time::{MINUTE, SECOND, between};
 
 /// A larger plan gets checks only for its failures.
 const MOST_CHECKS: usize = 50;
@@ -25,42 +26,16 @@ const MOST_NEUTRAL_CHECKS: usize = 100;
 /// GitHub takes 80 a minute, and the gate must not be the one that it turns away.
 const WRITES_A_MINUTE: usize = 60;
 
-/// By name, the checks that the runs call for now.
-pub(super) fn wanted(
-    gate: &Gate<'_>,
-    plan: &Plan<'_>,
-    views: &[RunView],
-) -> Vec<(String, CheckState)> {
-    let (mode, is_large) = (gate.record.options.per_run_checks, plan.runs.len() > MOST_CHECKS);
-    let shown = views
-        .iter()
-        .enumerate()
-        .filter(|(_, view)| mode != PerRunChecks::None && (!is_large || view.status.is_failure()));
-    let mut wanted = Vec::from_iter(shown.take(MOST_CHECKS).map(|(run, view)| {
-        let (title, summary) =
-            markdown::run_check(plan, run, &RunView { activity: None, ..view.clone() });
-        let progress = match view.conclusion() {
-            Some(conclusion) => Progress::Ended(conclusion),
-            None if view.status == Status::Unfinished => Progress::Running,
-            None => Progress::Queued,
-        };
-        let (url, annotations) = (view.url().map(str::to_owned), annotations([view]));
-        (
-            name(gate, &plan.runs[run].name),
-            CheckState { url, annotations, ..CheckState::new(progress, &title, &summary) },
-        )
-    }));
-    if mode == PerRunChecks::All && !is_large {
-        wanted.extend(markdown::unplanned_checks(plan).take(MOST_NEUTRAL_CHECKS).map(
-            |(run, summary)| {
-                (
-                    name(gate, &run),
-                    CheckState::new(Progress::Ended(Conclusion::Neutral), "Not run", &summary),
-                )
-            },
-        ));
-    }
-    wanted
+fn state_of(plan: &Plan<'_>, run: RunId, view: &RunView) -> CheckState {
+    let (title, summary) =
+        markdown::run_check(plan, run, &RunView { activity: None, ..view.clone() });
+    let progress = match view.conclusion() {
+        Some(conclusion) => Progress::Ended(conclusion),
+        None if view.status == Status::Unfinished => Progress::Running,
+        None => Progress::Queued,
+    };
+    let (url, annotations) = (view.url().map(str::to_owned), annotations([view]));
+    CheckState { url, annotations, ..CheckState::new(progress, &title, &summary) }
 }
 
 fn name(gate: &Gate<'_>, run: &str) -> String {
@@ -97,6 +72,43 @@ pub(super) struct RunChecks {
 }
 
 impl RunChecks {
+    /// In a large plan, which checks are wanted depends on which there are.
+    pub async fn prepare(&self, gate: &Gate<'_>, plan: &Plan<'_>) {
+        if plan.runs.len() > MOST_CHECKS {
+            gate.context.net.within(15 * SECOND, self.catch_up(gate)).await;
+        }
+    }
+
+    /// By name, the checks that the runs call for now.
+    pub fn wanted(
+        &self,
+        gate: &Gate<'_>,
+        plan: &Plan<'_>,
+        views: &[RunView],
+    ) -> Vec<(String, CheckState)> {
+        let (mode, is_large) = (gate.record.options.per_run_checks, plan.runs.len() > MOST_CHECKS);
+        let (posted, mut wanted) = (self.posted.borrow(), Vec::new());
+        let mut room = MOST_CHECKS.saturating_sub(posted.len());
+        for (run, view) in views.iter().enumerate().filter(|_| mode != PerRunChecks::None) {
+            let name = name(gate, &plan.runs[run].name);
+            if is_large && !posted.contains_key(&name) {
+                if room == 0 || !view.status.is_failure() {
+                    continue;
+                }
+                room -= 1;
+            }
+            wanted.push((name, state_of(plan, run, view)));
+        }
+        if mode == PerRunChecks::All && !is_large {
+            let neutral = |summary: &str| {
+                CheckState::new(Progress::Ended(Conclusion::Neutral), "Not run", summary)
+            };
+            let others = markdown::unplanned_checks(plan).take(MOST_NEUTRAL_CHECKS);
+            wanted.extend(others.map(|(run, summary)| (name(gate, &run), neutral(&summary))));
+        }
+        wanted
+    }
+
     pub fn expect_others(&self) {
         self.is_unsure.set(true);
     }
@@ -204,15 +216,28 @@ impl RunChecks {
         Ok(())
     }
 
+    /// Ends every open check in one round: with its result if it has one, and otherwise as cancelled.
+    pub async fn end_at_once(&self, gate: &Gate<'_>, ended: &[(String, CheckState)]) {
+        gate.context.net.tolerate("list the runs' checks", self.catch_up(gate).await);
+        let known = ended.iter().filter_map(|(name, state)| {
+            let mut posted = self.posted.borrow_mut();
+            let open = posted.get_mut(name).filter(|posted| !posted.is_ended)?;
+            open.is_ended = true;
+            Some(gate.context.github.update_check(open.id, state))
+        });
+        join(
+            together(5 * WIDTH, Vec::from_iter(known)),
+            self.close(gate, Conclusion::Cancelled, "Cancelled"),
+        )
+        .await;
+    }
+
     /// Ends every check that is still open.
     pub async fn close(&self, gate: &Gate<'_>, conclusion: Conclusion, title: &str) {
         gate.context.net.tolerate("list the runs' checks", self.catch_up(gate).await);
-        let posted = self.posted.take().into_values();
-        let mut open = Vec::from_iter(
-            posted
-                .filter(|posted| !posted.is_ended)
-                .map(|posted| posted.id)
-                .chain(self.strays.take()),
+        let mut open = self.strays.borrow().clone();
+        open.extend(
+            self.posted.borrow().values().filter(|posted| !posted.is_ended).map(|posted| posted.id),
         );
         open.sort_unstable();
         open.dedup();

@@ -8,9 +8,9 @@ use super::gate::Gate;
 use super::leftovers::Leftovers;
 use super::merge::{self, Hint, Merge};
 use super::outcome::{Outcome, Shown};
-use super::run_checks::{self, RunChecks};
+use super::run_checks::RunChecks;
 use super::runs::Runs;
-use super::{Context, Decision, Stop, tidy};
+use super::{Context, Decision, Leave, Stop, tidy};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::gate::{Ask, Floor, Ledger, RulesSource, Slot, Source, comment};
@@ -62,6 +62,17 @@ impl<'a> Session<'a> {
                 Ok(decision) => return self.end(Stop::Decided(decision)).await,
             }
             self.is_shared = true;
+            // A merge commit that was remade brings its own rules, except to a comment or a sweep.
+            let keeps_rules = self.gate.borrows_rules || self.context.leave == Leave::AfterOneStep;
+            if let Some(rules) = self
+                .gate
+                .record
+                .rules
+                .as_mut()
+                .filter(|rules| !keeps_rules && rules.source == Source::Built)
+            {
+                rules.commit = None;
+            }
         }
     }
 
@@ -98,7 +109,7 @@ impl<'a> Session<'a> {
         let views = runs.views();
         let mut shown = Shown::new(&plan, Some(&views), &subject, &basis.commit);
         if runs.has_resumed() {
-            shown.run_checks = run_checks::wanted(&self.gate, &plan, &views);
+            shown.run_checks = self.run_checks.wanted(&self.gate, &plan, &views);
             self.gate.record.ledger = Some(runs.ledger());
         }
         self.shown = Some(shown);
@@ -114,11 +125,15 @@ impl<'a> Session<'a> {
 
     /// Copies what earlier gates decided, since they can be deleted.
     fn inherit(&mut self) {
+        let borrowed = self.gate.record.rules.take_if(|_| self.gate.borrows_rules);
         let (memory, record) = (self.gate.memory(), &mut self.gate.record);
+        if memory.ask == Ask::Cancel {
+            record.ask = Ask::Cancel;
+        }
         record.since = memory.since.unwrap_or(record.since);
         (record.approved, record.requested, record.given) =
             (memory.approved, memory.requested, memory.given);
-        (record.rules, record.base) = (memory.rules, memory.base);
+        (record.rules, record.base) = (memory.rules.or(borrowed), memory.base);
         record.floor = match memory.floor {
             Floor::None => None,
             Floor::Unknown => self.gate.pull.as_ref().map(|pull| pull.base.sha.clone()),
@@ -210,7 +225,7 @@ impl<'a> Session<'a> {
             self.leftovers = Leftovers::Unplanned;
             self.gate.record.ledger = Some(Ledger::default());
             if let Some(shown) = &mut self.shown {
-                shown.run_checks = run_checks::wanted(&self.gate, plan, &[]);
+                shown.run_checks = self.run_checks.wanted(&self.gate, plan, &[]);
             }
             return Decision::plain(Conclusion::Neutral);
         }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::gate::gates_among;
+use super::gate::{gates_among, is_out_of_reach};
 use super::{Context, WIDTH, run_checks};
 use crate::error::Result;
-use crate::gate::{Origin, Past, Sighting, Subject};
+use crate::gate::{CheckMark, Key, Origin, Past, Sighting, Subject};
 use crate::github::{CheckState, Progress};
 use crate::net::together;
 use crate::report::Conclusion;
@@ -63,7 +63,10 @@ pub(super) async fn cancel<'a>(
         context.net.log.info(&format!("Cancelled {}", run.link.url));
         Ok(())
     });
-    together(5 * WIDTH, cancelled).await.into_iter().collect()
+    together(if context.net.is_hurried() { 25 * WIDTH } else { WIDTH }, cancelled)
+        .await
+        .into_iter()
+        .collect()
 }
 
 /// Takes the runs that have ended out of the sweep's sight.
@@ -75,23 +78,27 @@ pub(super) async fn release<'a>(context: &Context, runs: impl IntoIterator<Item 
     context.net.within(context.net.tempo.patience(), released).await;
 }
 
-/// Keeps the gate's record, which a later gate for the same head still reads.
 pub(super) async fn end_gate(
     context: &Context,
     gate: &Past,
     conclusion: Conclusion,
     title: &str,
 ) -> Result<()> {
+    context.github.update_check(gate.id, &ended(gate, conclusion, title)).await.map(drop)
+}
+
+/// With the gate's record, which a later gate for the same head still reads.
+fn ended(gate: &Past, conclusion: Conclusion, title: &str) -> CheckState {
     let mut state = CheckState::new(Progress::Ended(conclusion), title, &format!("{title}."));
     state.output.text = gate.record.as_ref().map(|record| record.encode());
-    context.github.update_check(gate.id, &state).await.map(drop)
+    state
 }
 
 /// Ends the unfinished gates before `newest` with its verdict, or as cancelled if they had another target.
 pub(super) async fn end_earlier(
     context: &Context,
     earlier: &[&Past],
-    newest: &crate::gate::Key,
+    newest: &Key,
     verdict: Conclusion,
 ) {
     let ended = earlier.iter().filter(|gate| gate.conclusion.is_none()).map(async |gate| {
@@ -103,23 +110,40 @@ pub(super) async fn end_earlier(
     }
 }
 
-/// Ends a former head's gate if it is detached. One with a job ends itself.
-pub(super) async fn end_detached(context: &Context, origin: Origin, head: &Sha, why: &str) {
+/// Ends those of a former head's unfinished gates that are `wanted`.
+pub(super) async fn end_gates(
+    context: &Context,
+    origin: Origin,
+    head: &Sha,
+    wanted: impl Fn(&Past) -> bool,
+    why: &str,
+) {
     let ended = async {
-        let checks = context.github.checks(head, Some(&context.gate_name(origin))).await?;
+        let mut checks = context.github.checks(head, Some(&context.gate_name(origin))).await?;
+        checks.retain(|check| context.github.is_own(check));
         for gate in gates_among(context, head, &checks) {
-            let is_detached = gate.record.as_ref().is_some_and(|record| record.owner.detached);
-            if gate.mark.key.origin == origin && gate.conclusion.is_none() && is_detached {
+            if gate.mark.key.origin == origin && gate.conclusion.is_none() && wanted(&gate) {
                 end_superseded(context, &gate, why).await?;
             }
         }
         Ok(())
     };
-    context.net.tolerate("end a detached gate", ended.await);
+    context.net.tolerate("end a superseded gate", ended.await);
 }
 
 pub(super) async fn end_superseded(context: &Context, gate: &Past, why: &str) -> Result<()> {
-    end_gate(context, gate, Conclusion::Cancelled, why).await?;
+    match end_gate(context, gate, Conclusion::Cancelled, why).await {
+        Err(error) if is_out_of_reach(&error) => {
+            let mark = CheckMark { nonce: context.net.random(), ..gate.mark.clone() };
+            let (name, state) =
+                (context.gate_name(mark.key.origin), ended(gate, Conclusion::Cancelled, why));
+            context
+                .github
+                .create_check(&mark.key.head, &name, &mark.external_id(context.scope), &state)
+                .await?;
+        }
+        other => other?,
+    }
     let listed = run_checks::list(context, &gate.mark.key, gate.app).await?;
     let own =
         listed.iter().filter(|(key, check)| *key == gate.mark.key && check.conclusion().is_none());
@@ -137,7 +161,10 @@ pub(super) async fn end_superseded(context: &Context, gate: &Past, why: &str) ->
 pub(super) async fn end_former_heads(context: &Context, subject: &Subject, cancelled: &[Sighting]) {
     let heads =
         cancelled.iter().map(|run| &run.mark.key.head).filter(|head| **head != subject.head);
+    // One with a job ends itself, and keeps its report.
+    let is_detached =
+        |gate: &Past| gate.record.as_ref().is_some_and(|record| record.owner.detached);
     for head in BTreeSet::from_iter(heads).into_iter().take(3) {
-        end_detached(context, subject.origin, head, "A newer commit was pushed").await;
+        end_gates(context, subject.origin, head, is_detached, "A newer commit was pushed").await;
     }
 }

@@ -58,12 +58,18 @@ impl Memory {
             memory.requested.extend(past.record.iter().flat_map(|record| record.requested.clone()));
             match &past.record {
                 _ if past.mark.key.aim != aim => memory.floor = Floor::Unknown,
-                Some(record) => memory.add(record),
+                Some(record) => {
+                    memory.add(record);
+                    // A commit can be pushed again, from somewhere else.
+                    let base = record.base.clone().filter(|_| record.subject == own.subject);
+                    memory.base = memory.base.take().or(base);
+                }
                 None => {}
             }
         }
         memory.requested.extend(own.requested.iter().cloned());
         memory.add(own);
+        memory.base = memory.base.take().or(own.base.clone());
         memory
     }
 
@@ -71,7 +77,6 @@ impl Memory {
         self.since = Some(self.since.map_or(record.since, |since| since.min(record.since)));
         self.approved |= record.approved;
         self.commits.extend(record.commits.iter().cloned());
-        self.base = self.base.take().or(record.base.clone());
         if let Some(floor) = &record.floor {
             self.floor = Floor::At(floor.clone());
         }
@@ -80,12 +85,13 @@ impl Memory {
             self.given.clear();
         }
         self.given.extend(record.given.iter().cloned());
-        // A cancellation withdraws what was asked before it, and binds only its own gate.
-        let is_spent = record.ledger.is_some() || record.ask == Ask::Cancel;
-        self.ask = if is_spent { Ask::Nothing } else { self.ask.max(record.ask) };
-        if record.ask == Ask::Cancel {
-            self.last_plan = None;
-        }
+        self.ask = match (self.ask, record.ask) {
+            // A cancellation holds until someone asks again.
+            (_, Ask::Cancel) | (Ask::Cancel, Ask::Nothing | Ask::Resume) => Ask::Cancel,
+            _ if record.ledger.is_some() => Ask::Nothing,
+            (_, Ask::Retry) => Ask::Retry,
+            (before, now) => before.max(now),
+        };
         if let Some(ledger) = &record.ledger {
             self.last_plan = (!ledger.is_partial).then(|| ledger.runs.keys().copied().collect());
             for (definition, entry) in &ledger.runs {

@@ -149,7 +149,7 @@ pub struct Ledger {
     pub idle_until: Option<Timestamp>,
 }
 
-/// The keys are short, so that a thousand entries fit.
+/// The keys are short, so that many entries fit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Entry {
@@ -168,8 +168,17 @@ pub struct Entry {
     pub reused: Option<(Sha, Sha)>,
     #[serde(rename = "e", skip_serializing_if = "is_default")]
     pub forced: Option<Forced>,
+    #[serde(rename = "p", skip_serializing_if = "is_default")]
+    pub passed: Option<Pass>,
     #[serde(rename = "w", skip_serializing_if = "is_default")]
     pub is_awaited: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pass {
+    Clean,
+    WithIssues,
 }
 
 /// An ending that the run's system does not show, or may forget.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::history::Memory;
 use super::mark::Mark;
-use super::record::{Ask, Entry, Forced};
+use super::record::{Ask, Entry, Forced, Pass};
 use super::sighting::Sighting;
 use super::subject::Key;
 use crate::digest::Digest;
@@ -31,6 +31,8 @@ pub struct Slot {
     pub unsettled: Option<Unsettled>,
     /// Starts of the next attempt that came to nothing, or whose run may yet turn up.
     pub doubts: u32,
+    /// Until when a run that we cancelled is given time to stop.
+    pub stops_by: Option<Timestamp>,
 }
 
 /// A start whose run has not been seen.
@@ -47,7 +49,18 @@ pub struct Unsettled {
 impl Slot {
     pub fn new(key: Key, job: Job, definition: Digest, timeout: Duration) -> Self {
         let (run, forced, unsettled) = (None, None, None);
-        Self { key, job, definition, timeout, run, forced, forgiven: 0, unsettled, doubts: 0 }
+        Self {
+            key,
+            job,
+            definition,
+            timeout,
+            run,
+            forced,
+            forgiven: 0,
+            unsettled,
+            doubts: 0,
+            stops_by: None,
+        }
     }
 
     pub fn mark(&self, attempt: u32) -> Mark {
@@ -74,6 +87,11 @@ impl Slot {
 
     pub fn awaited(&self) -> Option<&Sighting> {
         self.current().filter(|run| !run.state.has_ended() && self.forced().is_none())
+    }
+
+    pub fn stopping(&self, now: Timestamp) -> Option<&Sighting> {
+        let is_given_time = self.forced().is_some() && self.stops_by > Some(now);
+        self.current().filter(|run| is_given_time && !run.state.has_ended())
     }
 
     /// Whether the attempt was ended while its run had not yet turned up.
@@ -142,7 +160,12 @@ impl Slot {
             });
         }
         self.unsettled.take_if(|unsettled| unsettled.attempt <= seen.mark.attempt);
-        self.run = Some(seen.clone());
+        // Retention deletes runs, and a pass that was seen is no less one for that.
+        let pass = self.run.take().filter(|run| run.is_same_run(seen) && run.state.has_passed());
+        self.run = Some(match pass.filter(|_| seen.state == State::Ended(Ending::Deleted)) {
+            Some(pass) => Sighting { state: pass.state, ..seen.clone() },
+            None => seen.clone(),
+        });
     }
 
     /// Ends the latest attempt, or the one that is unsettled.
@@ -178,7 +201,13 @@ impl Slot {
                 (mark.key.head, commit) = reused.clone();
             }
             let link = Link { id: entry.number, url: String::new() };
-            self.run = Some(Sighting::new(self.job.clone(), id, mark, commit, now, link));
+            let mut run = Sighting::new(self.job.clone(), id, mark, commit, now, link);
+            run.state = match entry.passed {
+                Some(Pass::Clean) => State::Ended(Ending::Passed),
+                Some(Pass::WithIssues) => State::Ended(Ending::PassedWithIssues),
+                None => run.state,
+            };
+            self.run = Some(run);
         }
     }
 
@@ -235,6 +264,11 @@ impl Slot {
                 .filter(|run| run.mark.key != self.key)
                 .map(|run| (run.mark.key.head.clone(), run.commit.clone())),
             forced,
+            passed: run.and_then(|run| match run.state {
+                State::Ended(Ending::Passed) => Some(Pass::Clean),
+                State::Ended(Ending::PassedWithIssues) => Some(Pass::WithIssues),
+                _ => None,
+            }),
             is_awaited: self.awaited().is_some(),
         }
     }

@@ -17,6 +17,7 @@ pub struct WorkflowRun {
     pub status: Option<String>,
     pub conclusion: Option<String>,
     pub event: Option<String>,
+    pub head_branch: Option<String>,
     pub head_sha: Option<String>,
     pub display_title: Option<String>,
     pub run_attempt: Option<u32>,
@@ -60,7 +61,7 @@ impl GitHub {
         git_ref: &str,
         inputs: &BTreeMap<String, String>,
     ) -> Result<Option<u64>> {
-        let call = Call::post(self.at(&format!("actions/workflows/{file}/dispatches"))).creating();
+        let call = Call::post(self.at(&format!("actions/workflows/{file}/dispatches"))).starting();
         let mut body = json!({ "ref": git_ref, "inputs": inputs });
         let plain = call.clone().json(&body);
         body["return_run_details"] = json!(true);

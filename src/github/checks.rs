@@ -44,7 +44,7 @@ impl Check {
     }
 
     /// Whether it was made with a job's own token.
-    pub fn is_by_actions(&self) -> bool {
+    pub(super) fn is_by_actions(&self) -> bool {
         self.app.as_ref().is_some_and(|app| app.slug.as_deref() == Some("github-actions"))
     }
 

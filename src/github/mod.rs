@@ -50,11 +50,11 @@ impl GitHub {
         }
     }
 
-    /// Known only for an App that has signed in.
-    pub fn app_id(&self) -> Option<u64> {
+    /// For a job that has posted no check of its own to go by. A bare token is taken for the job's.
+    pub fn is_own(&self, check: &Check) -> bool {
         match &self.credential {
-            Credential::App(app) => app.id.get(),
-            _ => None,
+            Credential::App(app) => check.app() == app.id.get(),
+            _ => check.is_by_actions(),
         }
     }
 

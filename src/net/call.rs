@@ -74,6 +74,7 @@ pub struct Call {
     pub(super) body: Bytes,
     pub(super) effort: Effort,
     pub(super) creates: bool,
+    pub(super) is_perishable: bool,
     pub(super) keep: Option<Keep>,
 }
 
@@ -82,7 +83,16 @@ impl Call {
         let agent = concat!("dispatch-azure-ci/", env!("CARGO_PKG_VERSION"));
         let headers = vec![("user-agent", agent.to_owned())];
         let (body, effort) = (Bytes::new(), Effort::Full);
-        Self { method, url, headers, body, effort, creates: false, keep: None }
+        Self {
+            method,
+            url,
+            headers,
+            body,
+            effort,
+            creates: false,
+            is_perishable: false,
+            keep: None,
+        }
     }
 
     pub fn get(url: Url) -> Self {
@@ -136,6 +146,11 @@ impl Call {
     /// A second one would make a second thing, so it is sent again only if it surely had no effect.
     pub fn creating(self) -> Self {
         Self { creates: true, ..self }
+    }
+
+    /// Creates something that may no longer be wanted after a wait. It then fails as `Error::Deferred`.
+    pub fn starting(self) -> Self {
+        Self { is_perishable: true, ..self.creating() }
     }
 
     pub fn limited(self) -> Self {
@@ -195,7 +210,7 @@ impl Reply {
     /// `message` is the service's own explanation, or ours.
     pub fn error(&self, message: String) -> Error {
         match self.status {
-            500.. => Error::Unavailable(message),
+            408 | 500.. => Error::Unavailable(message),
             status => Error::Refused { status, message },
         }
     }

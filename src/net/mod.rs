@@ -18,7 +18,7 @@ pub use token::{Renewed, basic, bearer};
 
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::time::{MINUTE, SECOND, later};
+use crate::time::{MINUTE, SECOND, between, later};
 
 /// Every interval follows from the poll interval, so that one input sets the whole tempo.
 #[derive(Clone, Copy)]
@@ -58,6 +58,7 @@ pub struct Net {
     pub tempo: Tempo,
     /// When the job stops waiting, for runs and for rate limits alike.
     pub deadline: Timestamp,
+    signalled: Cell<Option<Timestamp>>,
     is_hurried: Cell<bool>,
 }
 
@@ -67,6 +68,7 @@ impl Net {
             log: Log::new(host.clone(), reader),
             tempo: Tempo { poll },
             deadline: later(host.now(), wait),
+            signalled: Cell::new(None),
             is_hurried: Cell::new(false),
             host,
         })
@@ -98,6 +100,11 @@ impl Net {
         self.is_hurried.set(true);
     }
 
+    /// `None` unless a signal has cut something short.
+    pub fn since_signal(&self) -> Option<Duration> {
+        self.signalled.get().map(|at| between(at, self.now()))
+    }
+
     pub fn is_hurried(&self) -> bool {
         self.is_hurried.get()
     }
@@ -125,6 +132,7 @@ impl Net {
             std::future::pending::<()>().await;
         }
         self.host.interrupted().await;
+        self.signalled.set(self.signalled.get().or(Some(self.now())));
     }
 }
 

@@ -39,10 +39,14 @@ impl Service {
     pub async fn send(&self, call: &Call) -> Result<Reply> {
         let net = &self.net;
         let effort = if net.is_hurried.get() { Effort::Brief } else { call.effort };
-        let give_up = later(net.now(), net.tempo.patience());
+        let (began, give_up) = (net.now(), later(net.now(), net.tempo.patience()));
         let mut tries = 0;
         loop {
             self.keep_quiet(effort, give_up).await?;
+            if call.is_perishable && between(began, net.now()) > net.tempo.glance().max(SECOND) {
+                let message = format!("{} is slow to take {}", self.name, call.describe());
+                return Err(Error::Deferred(message));
+            }
             tries += 1;
             let (outcome, is_throttled) = match self.exchange(call, effort).await? {
                 Ok(reply) => {
@@ -107,7 +111,7 @@ impl Service {
     async fn exchange(&self, call: &Call, effort: Effort) -> Result<Result<Reply, SendError>> {
         let (net, request) = (&self.net, self.request(call)?);
         let timeout = match effort {
-            _ if net.is_hurried.get() => 2 * SECOND,
+            _ if net.is_hurried.get() => Duration::from_millis(2500),
             Effort::Brief => 10 * SECOND,
             _ => self.timeout,
         };

@@ -147,7 +147,10 @@ pub fn schedule(plan: &Plan<'_>, attempts: &[Option<Attempt>], now: Timestamp) -
 
     for stage in &plan.stages {
         let failure = first_failure(stage.runs.clone());
-        let stopped_by = failure.filter(|_| stage.component.fail_fast).or(stops_all);
+        // What comes `after` runs whatever the results, since it may be a teardown.
+        let stopped_by = failure
+            .filter(|_| stage.component.fail_fast || plan.rules.settings.fail_fast)
+            .or(stops_all.filter(|_| stage.component.after.is_empty()));
         let blocked_by = stage.needs.iter().find_map(|&need| standings[need].culprit);
         let unmet_need = stage.needs.iter().find(|&&need| !standings[need].cleared);
         let awaited =

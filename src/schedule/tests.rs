@@ -92,10 +92,17 @@ fn steps_and_verdicts() {
             "Start(0)",
         ),
         (
-            "the plan's fail-fast stops everything",
+            "the plan's fail-fast stops other components",
+            "fail-fast: true\ncomponents: {a: {pipeline: 1}, b: {pipeline: 2}, c: {pipeline: 3}}"
+                .to_owned(),
+            "fail going -",
+            "Cancel(1, Cancelled)",
+        ),
+        (
+            "but spares a teardown",
             format!("fail-fast: true\n{}", rows("")),
             "fail pass pass -",
-            "Failed",
+            "Start(3)",
         ),
     ] {
         assert_eq!(next(&source, seen), expected, "{story}");

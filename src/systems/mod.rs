@@ -101,6 +101,9 @@ pub trait System {
     /// Puts the run in the sweep's sight, if it can.
     async fn hold(&self, _run: &Sighting) {}
 
+    /// Before the job ends: puts on the marks that could not be written so far.
+    async fn finish_marking(&self) {}
+
     /// Takes the run out of the sweep's sight.
     async fn release(&self, _run: &Sighting) -> Result<()> {
         Ok(())
@@ -137,7 +140,7 @@ impl Systems {
                 ),
             };
             let absent = || format!("{job} is planned, so the action needs the inputs {inputs}");
-            Error::Input(mistake.clone().unwrap_or_else(absent))
+            Error::Credential(mistake.clone().unwrap_or_else(absent))
         })
     }
 
@@ -168,6 +171,12 @@ impl Systems {
             all.unmarked.extend(found.unmarked);
         }
         Ok((all, errors))
+    }
+
+    pub async fn finish_marking(&self) {
+        for system in &self.open {
+            system.finish_marking().await;
+        }
     }
 
     pub async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {

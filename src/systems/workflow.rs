@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::log_tail::{self, plain};
 use super::{Found, Order, Search, Start, System, refusal};
 use crate::error::Result;
-use crate::gate::{Depth, Mark, Scope, Sighting};
+use crate::gate::{Depth, Mark, Scope, Sighting, Subject};
 use crate::github::{GitHub, WorkflowRun};
 use crate::net::{Base, Net, together};
 use crate::report::{Details, Link, Place, Problem};
@@ -95,7 +95,15 @@ impl System for Workflows {
             let runs = self.github.dispatched_runs(&job.name(), search.since).await?;
             let ours = runs.iter().filter_map(|run| {
                 let (mark, commit) = Mark::find_in(self.scope, run.display_title.as_ref()?)?;
-                Some(self.sighting(job, mark, commit, run))
+                // Anyone who can write can dispatch their own branch's copy of the workflow with our id.
+                let target = search
+                    .subject
+                    .filter(|subject| subject.key().aim == mark.key.aim)
+                    .map(Subject::branch);
+                let is_elsewhere = target
+                    .zip(run.head_branch.as_deref())
+                    .is_some_and(|(target, branch)| target != branch);
+                (!is_elsewhere).then(|| self.sighting(job, mark, commit, run))
             });
             Ok(Vec::from_iter(ours))
         });

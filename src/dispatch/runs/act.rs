@@ -12,7 +12,7 @@ use crate::schedule::{Ending, Step};
 use crate::sha::Sha;
 use crate::systems::{Order, Start};
 use crate::text::printable;
-use crate::time::later;
+use crate::time::{between, later};
 
 /// Between two looks at whether the gate still counts.
 const MOST_STEPS: usize = 100;
@@ -87,9 +87,11 @@ impl Runs<'_> {
 
     fn note_start(&mut self, run: RunId, result: Result<Start>) -> Result<bool> {
         let (net, slot) = (&self.context.net, &mut self.slots[run]);
+        self.deferred.take_if(|_| !matches!(result, Err(Error::Deferred(_))));
         let doubts = slot.doubts + 1;
         let last = |most, reason: &str| (doubts >= most).then(|| reason.to_owned());
         let (settles, refusal) = match &result {
+            Err(Error::Deferred(message)) => return self.note_deferral(message).map(|()| false),
             Ok(Start::Queued(seen)) => {
                 slot.see(seen);
                 return Ok(false);
@@ -127,17 +129,29 @@ impl Runs<'_> {
         }
     }
 
+    /// The start is due again at once, until no run has been taken for too long.
+    fn note_deferral(&mut self, message: &str) -> Result<()> {
+        let net = &self.context.net;
+        let since = *self.deferred.get_or_insert(net.now());
+        if between(since, net.now()) < net.tempo.outage() {
+            return Ok(());
+        }
+        Err(Error::Unavailable(message.to_owned()))
+    }
+
     /// A run counts as ended at once, so that one that is slow to stop holds nothing up.
     async fn cancel(&mut self, cancels: Vec<(RunId, Forced)>) -> Result<()> {
         let asked =
             cancels.iter().map(|(run, _)| tidy::cancel(self.context, self.slots[*run].current()));
-        let (results, mut outcome) = (together(5 * WIDTH, asked).await, Ok(()));
+        let (results, mut outcome) = (together(WIDTH, asked).await, Ok(()));
         for ((run, forced), result) in cancels.into_iter().zip(results) {
             match result {
                 Err(error @ (Error::Unavailable(_) | Error::Interrupted)) => outcome = Err(error),
                 result => {
-                    self.context.net.tolerate("cancel a run", result);
+                    let net = &self.context.net;
+                    net.tolerate("cancel a run", result);
                     self.slots[run].force(forced);
+                    self.slots[run].stops_by = Some(later(net.now(), net.tempo.settle()));
                 }
             }
         }

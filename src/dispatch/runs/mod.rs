@@ -4,6 +4,7 @@ mod act;
 mod explain;
 mod observe;
 mod reuse;
+mod twins;
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ use crate::error::Result;
 use crate::gate::{Ledger, Sighting, Slot, Subject};
 use crate::plan::{Plan, RunId};
 use crate::report::RunView;
-use crate::schedule::{self, Schedule, State, Status};
+use crate::schedule::{self, Attempt, Schedule, State, Status, Step};
 use crate::sha::Sha;
 use crate::systems::Unmarked;
 use crate::time::{between, later};
@@ -36,6 +37,8 @@ pub(super) struct Runs<'a> {
     past: Option<Past>,
     /// Until then, a run may turn up that this job has no id for.
     contested_until: Option<Timestamp>,
+    /// Since when every start has been held up.
+    deferred: Option<Timestamp>,
     notes: explain::Notes,
 }
 
@@ -73,6 +76,7 @@ impl<'a> Runs<'a> {
             unmarked: Vec::new(),
             past: None,
             contested_until: None,
+            deferred: None,
             notes: explain::Notes::new(slots.len(), context.net.now()),
             context,
             plan,
@@ -105,9 +109,37 @@ impl<'a> Runs<'a> {
         self.slots.iter().any(|slot| slot.unsettled.is_some())
     }
 
-    pub fn schedule(&self) -> Schedule {
+    /// Whether something is about to happen that the job should stay for.
+    pub fn is_in_flux(&self) -> bool {
+        let now = self.context.net.now();
+        self.is_unsettled()
+            || self.slots.iter().any(|slot| slot.stopping(now).is_some())
+                && !self.eager_schedule().steps.is_empty()
+    }
+
+    /// In it, a run that was cancelled has ended.
+    fn eager_schedule(&self) -> Schedule {
         let attempts = Vec::from_iter(self.slots.iter().map(Slot::attempt));
         schedule::schedule(self.plan, &attempts, self.context.net.now())
+    }
+
+    /// No verdict waits for a cancelled run to stop. A start that needs its machine does, for a while.
+    pub fn schedule(&self) -> Schedule {
+        let (mut eager, now) = (self.eager_schedule(), self.context.net.now());
+        if self.slots.iter().any(|slot| slot.stopping(now).is_some()) {
+            let attempt = |slot: &Slot| match slot.stopping(now) {
+                Some(_) => {
+                    Some(Attempt { queued: now, state: State::Cancelling, ..slot.attempt()? })
+                }
+                None => slot.attempt(),
+            };
+            let patient =
+                schedule::schedule(self.plan, &Vec::from_iter(self.slots.iter().map(attempt)), now);
+            eager
+                .steps
+                .retain(|step| matches!(step, Step::Cancel(..)) || patient.steps.contains(step));
+        }
+        eager
     }
 
     pub fn ledger(&self) -> Ledger {
@@ -119,7 +151,7 @@ impl<'a> Runs<'a> {
             runs: self.slots.iter().map(|slot| (slot.definition, slot.entry())).collect(),
             is_partial: false,
             idle_until: first_timeout
-                .filter(|_| !self.is_unsettled() && self.schedule().steps.is_empty()),
+                .filter(|_| !self.is_unsettled() && self.eager_schedule().steps.is_empty()),
         }
     }
 

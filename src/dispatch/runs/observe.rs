@@ -1,4 +1,4 @@
-//! Learning what the CI systems have: searches, polls, and runs that lack their mark.
+//! Learning what the CI systems have: searches and polls.
 
 use std::collections::BTreeSet;
 
@@ -7,10 +7,7 @@ use crate::dispatch::{WIDTH, tidy};
 use crate::error::Result;
 use crate::gate::{Memory, Sighting};
 use crate::net::together;
-use crate::plan::RunId;
 use crate::rules::Job;
-use crate::schedule::{Schedule, Step};
-use crate::sha::Sha;
 use crate::systems::Found;
 
 impl Runs<'_> {
@@ -93,7 +90,7 @@ impl Runs<'_> {
             self.claim_twins(&[]).await?;
             self.slots.iter_mut().for_each(|slot| slot.settle(began));
         }
-        let awaited = self.slots.iter().filter_map(|slot| slot.awaited());
+        let awaited = self.slots.iter().filter_map(|slot| slot.awaited().or(slot.stopping(began)));
         let unseen = Vec::from_iter(awaited.filter(|run| !self.was_found(run)));
         let fresh = self.context.systems.observe(&unseen).await?;
         self.see(&fresh);
@@ -125,67 +122,6 @@ impl Runs<'_> {
                 self.slots[run].see(seen);
             }
         }
-    }
-
-    /// Before a start, in case a job that died has made it already. Tells whether one had.
-    pub async fn claim_twins_of(&mut self, schedule: &Schedule) -> Result<bool> {
-        let due = schedule.steps.iter().filter_map(|step| match step {
-            Step::Start(run) => Some(*run),
-            Step::Cancel(..) => None,
-        });
-        self.claim_twins(&Vec::from_iter(due)).await
-    }
-
-    async fn claim_twins(&mut self, due: &[RunId]) -> Result<bool> {
-        let Some(past) = self.past.as_ref().filter(|_| self.was_contested()) else {
-            return Ok(false);
-        };
-        let fits = |commit: &Sha| *commit == self.basis.commit || past.commits.contains(commit);
-        let mut candidates = Vec::from_iter(
-            self.unmarked.iter().filter(|it| it.queued >= past.since && fits(&it.commit)).cloned(),
-        );
-        candidates.sort_by_key(|candidate| candidate.id);
-        let mut has_claimed = false;
-        for candidate in candidates {
-            for run in 0..self.slots.len() {
-                let slot = &self.slots[run];
-                let attempt = match &slot.unsettled {
-                    _ if slot.job != candidate.job => continue,
-                    Some(unsettled) => unsettled.attempt,
-                    None if due.contains(&run)
-                        && slot.current().is_none_or(|it| it.state.has_ended()) =>
-                    {
-                        slot.attempts().saturating_add(1)
-                    }
-                    // A start that was given up for lost has turned up after all.
-                    None if slot.doubts > 0 && slot.current().is_some() => slot.attempts(),
-                    None => continue,
-                };
-                // A run from before a failure is no further attempt.
-                if slot
-                    .run
-                    .as_ref()
-                    .is_some_and(|known| known.mark.attempt < attempt && known.id > candidate.id)
-                {
-                    continue;
-                }
-                let order = self.order(run, attempt, &candidate.commit);
-                if let Some(claimed) =
-                    self.context.systems.of(&candidate.job)?.claim(&candidate, &order).await?
-                {
-                    self.announce("Found", run, &claimed);
-                    self.slots[run].see(&claimed);
-                    self.unmarked.retain(|other| other.id != candidate.id);
-                    let at = self.found.partition_point(|found| {
-                        (found.id, &found.job) < (claimed.id, &claimed.job)
-                    });
-                    self.found.insert(at, claimed);
-                    has_claimed = true;
-                    break;
-                }
-            }
-        }
-        Ok(has_claimed)
     }
 
     /// Unfinished runs of ours that stand for no planned run: superseded, dropped from the plan, or a twin.

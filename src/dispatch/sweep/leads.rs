@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures_util::future::join3;
+use futures_util::future::join4;
 
 use crate::dispatch::basis::rules_at;
 use crate::dispatch::{Context, tidy};
 use crate::error::{Error, Result};
 use crate::gate::{Origin, Sighting};
 use crate::github::{Pull, WorkflowRun};
+use crate::schedule::{Ending, State};
 use crate::sha::Sha;
 use crate::systems::Search;
 use crate::time::{HOUR, earlier};
@@ -18,7 +19,7 @@ use crate::time::{HOUR, earlier};
 const MOST_TRAILS: usize = 200;
 /// Of each kind of guess, the newest are always checked. Some others are drawn by lot, so that all are in time.
 const NEWEST_GUESSES: usize = 10;
-const DRAWN_GUESSES: usize = 12;
+const DRAWN_GUESSES: usize = 10;
 
 /// A commit, and a name under which to look for gates on it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,18 +65,26 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
     let mut runs = found.ours;
     runs.sort_by_key(|run| (run.state.has_ended(), Reverse(run.finished), Reverse(run.id)));
     // Only Azure's runs can be marked as done with. Those of other systems fade with time.
-    let is_live =
-        |run: &Sighting| run.is_open || !run.state.has_ended() || run.finished > Some(lately);
+    // A deleted run's tag cannot be taken off.
+    let is_long_gone = |run: &Sighting| {
+        run.state == State::Ended(Ending::Deleted) && run.queued < earlier(net.now(), 7 * 24 * HOUR)
+    };
+    let is_live = |run: &Sighting| {
+        run.is_open && !is_long_gone(run) || !run.state.has_ended() || run.finished > Some(lately)
+    };
     let (runs, faded): (Vec<_>, Vec<_>) = runs.into_iter().partition(is_live);
     let trails = trails(runs);
 
     // Read after the runs, so that a pull request found closed has started none of them since.
-    let (pulls, failed, cancelled) = join3(
-        open_pulls(context),
-        github.runs_that_ended("failure"),
-        github.runs_that_ended("cancelled"),
-    )
-    .await;
+    let ended = |conclusion| github.runs_that_ended(conclusion);
+    let (pulls, failed, cancelled, succeeded) =
+        join4(open_pulls(context), ended("failure"), ended("cancelled"), ended("success")).await;
+    // A job that detached has succeeded, and outside a pull request only its runs tell of its gate.
+    let succeeded = succeeded.unwrap_or_default();
+    let detached = succeeded
+        .iter()
+        .filter(|job| !job.event.as_deref().is_some_and(|event| event.starts_with("pull_request")));
+    let detached = detached.filter_map(|job| place_of(context, job));
     let mut pulls = pulls?;
     pulls.sort_by_key(|pull| Reverse(pull.updated_at));
     let mut jobs = [failed, cancelled]
@@ -89,9 +98,9 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
                 .iter()
                 .map(|pull| Place::new(context, Origin::PullRequest(pull.number), &pull.head.sha)),
         ),
-        Vec::from_iter(
+        Vec::from_iter(detached.chain(
             faded.iter().map(|run| Place::new(context, run.mark.key.origin, &run.mark.key.head)),
-        ),
+        )),
     ];
     let followed = trails
         .iter()
@@ -148,7 +157,7 @@ fn choose(
     random: impl Fn() -> u64,
 ) -> Vec<Place> {
     let (mut chosen, mut rest) = (Vec::new(), Vec::new());
-    for (mut places, newest) in kinds.into_iter().zip([NEWEST_GUESSES, NEWEST_GUESSES, 0]) {
+    for (mut places, newest) in kinds.into_iter().zip([NEWEST_GUESSES, NEWEST_GUESSES, 2]) {
         places.retain(|place| !seen.contains(place));
         let mut unique = BTreeSet::new();
         places.retain(|place| unique.insert(place.clone()));

@@ -156,6 +156,18 @@ impl Sweep<'_> {
                 format!("cancelled {} that nothing waits for", count(going, "run")),
             );
         }
+        // What a fork has pushed since may not be approved, and a pipeline with a full fetch would build it.
+        let fork = origin
+            .pull_request()
+            .and_then(|number| self.pulls.borrow().get(&number).cloned())
+            .filter(Pull::is_from_fork);
+        if let Some(pull) = fork.filter(|_| !is_abandoned) {
+            tidy::cancel(
+                context,
+                trail.runs.iter().filter(|run| run.mark.key.head != pull.head.sha),
+            )
+            .await?;
+        }
         let is_needed = |run: &Sighting| {
             gates.iter().any(|gate| gate.is_unfinished && gate.key == run.mark.key)
         };

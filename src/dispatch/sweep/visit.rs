@@ -7,7 +7,7 @@ use crate::dispatch::session::Session;
 use crate::dispatch::{Stop, tidy};
 use crate::error::{Error, Exit, Result};
 use crate::gate::{Ledger, Origin, Owner, Past, Record, Subject};
-use crate::github::{Check, CheckState, Progress};
+use crate::github::{CheckState, Progress};
 use crate::time::SECOND;
 
 impl Sweep<'_> {
@@ -22,19 +22,20 @@ impl Sweep<'_> {
             Err(error) if matches!(error.status(), Some(404 | 422)) => Vec::new(),
             other => other?,
         };
-        // A bare token does not say whose it is. GitHub refuses the claim on another App's check.
-        let has_own = checks.iter().any(Check::is_by_actions);
-        checks.retain(|check| {
-            github
-                .app_id()
-                .map_or(check.is_by_actions() || !has_own, |app| check.app() == Some(app))
-        });
+        let foreign = Vec::from_iter(checks.extract_if(.., |check| !github.is_own(check)));
+        for gate in gates_among(self.context, &place.head, &foreign)
+            .iter()
+            .filter(|gate| gate.conclusion.is_none())
+        {
+            self.note(
+                &gate.mark.key.to_string(),
+                "left alone: another App posted it, so only a sweep with that `app-id` can go on",
+            );
+        }
         let (mut gates, mut visited) =
             (gates_among(self.context, &place.head, &checks), Vec::new());
         while let Some(newest) = gates.last().cloned() {
-            let is_rival = |gate: &mut Past| {
-                gate.app == newest.app && gate.mark.key.competes_with(&newest.mark.key)
-            };
+            let is_rival = |gate: &mut Past| gate.mark.key.competes_with(&newest.mark.key);
             let rivals = Vec::from_iter(gates.extract_if(.., is_rival));
             let result = self.see_to(&newest, rivals).await;
             let record = newest.record.filter(|_| result.is_ok());

@@ -97,7 +97,9 @@ impl System for Azure {
         let since =
             search.subject.filter(|it| it.origin.pull_request().is_none()).map(|_| search.since);
         let call = match (search.subject, since) {
-            (None, _) => call.query("tagFilters", self.scope.open_tag()),
+            (None, _) => call
+                .query("tagFilters", self.scope.open_tag())
+                .query("deletedFilter", "includeDeleted"),
             (Some(subject), None) => call.query("branchName", &subject.git_ref),
             (Some(subject), Some(since)) => {
                 call.query("branchName", &subject.git_ref).query("minTime", since)
@@ -194,6 +196,19 @@ impl System for Azure {
 
     async fn hold(&self, run: &Sighting) {
         self.put_tags(run.id, self.first_tags(&run.mark)).await;
+    }
+
+    async fn finish_marking(&self) {
+        let net = self.client.net();
+        let give_up = crate::time::later(net.now(), net.tempo.patience());
+        self.pay_owed_tags().await;
+        while !self.owed.borrow().is_empty()
+            && !net.is_hurried()
+            && net.now() < give_up
+            && net.pause(net.tempo.glance()).await.is_ok()
+        {
+            self.pay_owed_tags().await;
+        }
     }
 
     async fn release(&self, run: &Sighting) -> Result<()> {

@@ -70,7 +70,7 @@ impl Azure {
                 body["parameters"] = json!(json!(order.variables).to_string());
             }
             let call = Call::post(self.client.at("build/builds")).query("api-version", version);
-            return Ok(call.json(&body).creating());
+            return Ok(call.json(&body).starting());
         }
         // Before version 7, the Build API would drop the parameters without a word.
         if version < "6" {
@@ -83,7 +83,7 @@ impl Azure {
         body["resources"] =
             json!({ "repositories": { "self": { "refName": git_ref, "version": order.commit } } });
         let call = Call::post(self.client.at(&format!("pipelines/{pipeline}/runs")));
-        Ok(pipelines::runs_api(call, version).json(&body).creating())
+        Ok(pipelines::runs_api(call, version).json(&body).starting())
     }
 
     pub(super) fn first_tags(&self, mark: &Mark) -> Vec<String> {
@@ -119,7 +119,7 @@ impl Azure {
             Ok(()) => {}
             Err(Error::Unavailable(_) | Error::Interrupted) => _ = self.owed.borrow_mut().insert(build),
             Err(error) => self.client.net().log.warning(&format!(
-                "Runs cannot be tagged ({error}), so a new push cannot cancel them and a sweep may not find them; allow \"Edit build quality\""
+                "Runs cannot be tagged ({error}), so a later job cannot cancel them and a sweep may not find them; allow \"Edit build quality\""
             )),
         }
     }

@@ -55,9 +55,13 @@ impl Actions {
     pub fn dispatch_id(&self, scope: Scope) -> Option<(Mark, Sha)> {
         let parameters =
             self.0.iter().filter_map(|action| action["parameters"].as_array()).flatten();
-        parameters
-            .filter_map(|parameter| parameter["value"].as_str())
-            .find_map(|value| Mark::find_in(scope, value))
+        let mut values = parameters.filter_map(|parameter| parameter["value"].as_str());
+        let (mark, commit) = values.clone().find_map(|value| Mark::find_in(scope, value))?;
+        // A rebuild can keep our id and change the commit.
+        let id = mark.dispatch_id(scope, &commit);
+        values
+            .any(|value| value.replace(&id, "").contains(commit.as_str()))
+            .then_some((mark, commit))
     }
 }
 

@@ -210,7 +210,7 @@ impl System for Jenkins {
         let call = Call::post(self.client.job(&order.job.name()).at("buildWithParameters"))
             .query("delay", "0sec");
         let fields = order.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let reply = match self.client.send(call.form(fields).creating()).await {
+        let reply = match self.client.send(call.form(fields).starting()).await {
             Ok(reply) => reply,
             Err(error) => return refusal(error),
         };
