@@ -145,7 +145,11 @@ impl Session<'_> {
             state.annotations = std::mem::take(&mut shown.annotations);
         }
         let mut ended = std::mem::take(&mut shown.run_checks);
-        ended.retain(|(_, state)| state.conclusion().is_some());
+        // In a cancelled gate, what never started is cancelled too, and did not fail to get its needs.
+        let is_cancelled = conclusion == Conclusion::Cancelled;
+        ended.retain(|(_, state)| {
+            state.conclusion().is_some() && (!is_cancelled || state.url.is_some())
+        });
 
         let mut written = if net.is_hurried() {
             Err(Error::Interrupted)
