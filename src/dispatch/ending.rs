@@ -224,6 +224,12 @@ impl Session<'_> {
             let written = self.write_own(state, say).await;
             if say == Say::Superseded {
                 self.run_checks.close(&self.gate, Conclusion::Cancelled, "Superseded").await;
+            } else if self.gate.successor().is_some_and(|newer| newer.conclusion.is_some())
+                && self.run_checks.has_open()
+            {
+                // This job may have posted one after the newer gate ended the rest.
+                self.run_checks.expect_others();
+                self.run_checks.close(&self.gate, Conclusion::Cancelled, "No longer awaited").await;
             }
             return written;
         }

@@ -113,6 +113,11 @@ impl RunChecks {
         self.is_unsure.set(true);
     }
 
+    /// Whether one may be unfinished, as far as this job knows.
+    pub fn has_open(&self) -> bool {
+        self.is_unsure.get() || self.posted.borrow().values().any(|posted| !posted.is_ended)
+    }
+
     async fn catch_up(&self, gate: &Gate<'_>) -> Result<()> {
         if self.is_unsure.get() {
             let own_key = gate.subject().key();

@@ -52,6 +52,11 @@ impl Sighting {
         Self { state: State::Ended(Ending::Deleted), is_open: false, ..self.clone() }
     }
 
+    /// Only an earlier gate's record tells of it.
+    pub fn is_recalled(&self) -> bool {
+        self.link.url.is_empty()
+    }
+
     pub fn is_same_run(&self, other: &Self) -> bool {
         self.id == other.id && self.job == other.job
     }

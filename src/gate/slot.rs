@@ -136,7 +136,7 @@ impl Slot {
         };
         self.current()
             .filter(has_failed)
-            .filter(|run| self.reused().is_none() && !self.outlasted(run) && !run.resists_retry)
+            .filter(|run| self.reused().is_none() && !self.outlasted(run))
     }
 
     /// Takes the run if it is the one that stands: the latest attempt, and of twins the older.

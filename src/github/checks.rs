@@ -164,8 +164,9 @@ impl GitHub {
             };
             self.net().pause(self.service.backoff(tries)).await?;
             let mut made = self.checks(commit, Some(name)).await?.into_iter();
+            // The oldest, since another App can copy a check once it is there.
             if let Some(check) =
-                made.rfind(|check| check.external_id.as_deref() == Some(external_id))
+                made.find(|check| check.external_id.as_deref() == Some(external_id))
             {
                 return Ok(check);
             }

@@ -113,14 +113,19 @@ impl System for Workflows {
 
     async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
         let fresh = runs.iter().map(async |&known| {
-            Ok(match self.github.workflow_run(known.id, None).await? {
+            let mut run = self.github.workflow_run(known.id, None).await?;
+            // A run can be missing for a moment after its dispatch. A recalled one's time is not known.
+            if run.is_none() && known.is_recalled() {
+                self.net.pause(self.net.tempo.glance()).await?;
+                run = self.github.workflow_run(known.id, None).await?;
+            }
+            let is_new = !known.is_recalled()
+                && self.net.now() < later(known.queued, self.net.tempo.settle());
+            Ok(match run {
                 Some(run) => {
                     self.sighting(&known.job, known.mark.clone(), known.commit.clone(), &run)
                 }
-                // A run can be missing for a moment after its dispatch.
-                None if self.net.now() < later(known.queued, self.net.tempo.settle()) => {
-                    known.clone()
-                }
+                None if is_new => known.clone(),
                 None => known.deleted(),
             })
         });

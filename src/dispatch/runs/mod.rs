@@ -162,7 +162,7 @@ impl<'a> Runs<'a> {
                 status,
                 Status::WaitingFor(_) | Status::WaitingForTurn | Status::NotRun(_)
             );
-            let seen = slot.current().filter(|seen| is_its_result && !seen.link.url.is_empty());
+            let seen = slot.current().filter(|seen| is_its_result && !seen.is_recalled());
             let activity = seen.and_then(|seen| match (&seen.state, self.notes.activity(run)) {
                 (State::Cancelling, _) => Some("cancelling".to_owned()),
                 (State::Queued, None) => Some("queued".to_owned()),

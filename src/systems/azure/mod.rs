@@ -26,6 +26,7 @@ use crate::gate::{Depth, Retry, Scope, Sighting};
 use crate::net::{Base, Call, Net, together};
 use crate::report::Details;
 use crate::rules::{Job, Pipeline};
+use crate::time::between;
 
 /// Longer lists of ids have been answered with "not found".
 const IDS_A_CALL: usize = 100;
@@ -179,6 +180,11 @@ impl System for Azure {
             Err(error @ Error::Credential(_)) => return Err(error),
             other => net.tolerate("retry a run in place", other),
         };
+        // A call that was held up must not use up the time in which the retry has to show.
+        if between(retry.asked, net.now()) > net.tempo.settle() / 3 {
+            let retry = Retry { asked: net.now(), ..retry };
+            self.put_tags(run.id, vec![retry.tag(self.scope)]).await;
+        }
         Ok(Some(self.refreshed(run, &build)))
     }
 
