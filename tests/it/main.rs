@@ -7,4 +7,5 @@ mod fakes;
 mod manual;
 mod packaging;
 mod rocm;
+mod simulation;
 mod workloads;

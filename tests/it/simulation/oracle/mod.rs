@@ -1,0 +1,137 @@
+//! Checks the promises against the world after every request and every job.
+//!
+//! It sees what the services see. It never calls the planner, and reads no mark of the product's.
+
+mod ending;
+mod runs;
+mod verdicts;
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+
+use super::truth::{Purpose, Role, Subject, Truth};
+use crate::fakes::{
+    Service, World,
+    github::checks::Check,
+    job::{Ended, JobId},
+    runs::Run,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Promise {
+    NoFalsePass,
+    NotPendingForEver,
+    NeverTwice,
+    NeverSomeoneElses,
+    AccountedFor,
+    /// `needs`, `after` and `max-parallel`.
+    InOrder,
+    ForksNeedApproval,
+    Recovers,
+}
+
+pub struct Breach {
+    pub at: Timestamp,
+    pub promise: Promise,
+    pub detail: String,
+}
+
+impl fmt::Display for Breach {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:?}: {}", self.promise, self.detail)
+    }
+}
+
+/// How often each situation was reached.
+pub type Counts = BTreeMap<&'static str, u64>;
+
+pub struct Oracle {
+    pub truth: Truth,
+    pub ended: BTreeMap<JobId, Ended>,
+    /// The first one only: the rest may follow from it.
+    pub breach: Option<Breach>,
+    pub counts: Counts,
+    /// What each run of ours is for, by id.
+    purposes: BTreeMap<u64, Purpose>,
+    /// For each run: its attempts, whether the last was cancelled, and its tags, as last seen.
+    seen_runs: BTreeMap<u64, (usize, bool, usize)>,
+    seen_conclusions: BTreeMap<u64, Option<String>>,
+    /// The job that ended each gate.
+    enders: BTreeMap<u64, JobId>,
+}
+
+/// The gate of ours that a branch protection reads.
+pub fn newest_gate<'a>(world: &'a World, subject: &Subject) -> Option<&'a Check> {
+    let name = subject.gate();
+    let mut checks = world.github.checks.iter();
+    checks.rfind(|it| it.created_by.is_some() && it.commit == subject.head && it.name == name)
+}
+
+fn is_gate(check: &Check) -> bool {
+    let name = &check.name;
+    check.created_by.is_some() && name.starts_with(super::truth::GATE) && !name.contains(" / ")
+}
+
+impl Oracle {
+    pub fn new(truth: Truth) -> Self {
+        Self {
+            truth,
+            ended: BTreeMap::new(),
+            breach: None,
+            counts: Counts::new(),
+            purposes: BTreeMap::new(),
+            seen_runs: BTreeMap::new(),
+            seen_conclusions: BTreeMap::new(),
+            enders: BTreeMap::new(),
+        }
+    }
+
+    pub fn count(&mut self, what: &'static str) {
+        *self.counts.entry(what).or_default() += 1;
+    }
+
+    pub fn accuse(&mut self, world: &World, promise: Promise, detail: String) {
+        self.breach.get_or_insert(Breach { at: world.now, promise, detail });
+    }
+
+    pub fn after_request(&mut self, world: &World) {
+        let exchange = world.log.last().unwrap();
+        let (request, job) = (&exchange.request, exchange.request.sender.unwrap());
+        self.count("requests");
+        if exchange.faulty {
+            self.count("faults");
+        }
+        if request.method == "GET" || exchange.served.is_none() {
+            return;
+        }
+        if *self.truth.role(job) == Role::Ignored {
+            let detail = format!("a stranger's comment caused {}", request.uri);
+            self.accuse(world, Promise::ForksNeedApproval, detail);
+        }
+        if exchange.service != Service::GitHub || !request.uri.path().contains("/check-runs") {
+            for run in &world.runs.all {
+                self.look_at_run(world, run, job);
+            }
+            return;
+        }
+        if let Some(check) = world.github.checks.iter().find(|it| it.created_by.is_none())
+            && request.uri.path().ends_with(&check.id.to_string())
+        {
+            let detail = format!("check {} belongs to another App", check.id);
+            self.accuse(world, Promise::NeverSomeoneElses, detail);
+        }
+        for gate in world.github.checks.iter().filter(|it| is_gate(it)) {
+            let before = self.seen_conclusions.insert(gate.id, gate.conclusion.clone());
+            if before.flatten() != gate.conclusion {
+                self.enders.insert(gate.id, job);
+                self.gate_ended(world, gate, job);
+            }
+        }
+    }
+
+    /// Our runs, with what they are for.
+    fn ours<'a>(&'a self, world: &'a World) -> impl Iterator<Item = (&'a Run, &'a Purpose)> {
+        self.purposes.iter().map(|(&id, it)| (world.runs.get(id), it))
+    }
+}

@@ -1,0 +1,232 @@
+//! Was it right to queue, retry, cancel or tag this run?
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    super::{
+        rules::{NAMES, Set},
+        truth::{Purpose, Role, commit_of},
+    },
+    Oracle, Promise,
+    verdicts::{Case, passed},
+};
+use crate::fakes::{
+    OWNER, World,
+    job::JobId,
+    runs::{Attempt, Outcome, Run, System},
+};
+
+fn is_live(run: &Run, now: Timestamp) -> bool {
+    !run.deleted && !run.was_cancelled() && run.latest().ended(now).is_none()
+}
+
+/// Only whether it has any mark at all.
+fn is_unmarked(run: &Run) -> bool {
+    run.system == System::Azure && run.tags.is_empty() && run.trigger_info.is_empty()
+}
+
+impl Oracle {
+    pub(super) fn look_at_run(&mut self, world: &World, run: &Run, by: JobId) {
+        let cancelled = run.latest().cancelled_by.is_some();
+        let now = (run.attempts.len(), cancelled, run.tags.len());
+        let by_hand = run.attempts[0].asked_by.is_none();
+        let before = self.seen_runs.insert(run.id, now);
+        let before = before.unwrap_or((by_hand.into(), false, 0));
+        if before == now {
+            return;
+        }
+        let by_rival = *self.truth.role(by) == Role::Rival;
+        if by_hand || self.truth.is_ours(run) == by_rival {
+            let detail = format!("run {} was cancelled, retried or tagged", run.id);
+            return self.accuse(world, Promise::NeverSomeoneElses, detail);
+        }
+        if by_rival {
+            return self.count("acts of another check name");
+        }
+        let Some(purpose) = self.truth.purpose(run) else {
+            let detail = format!("run {} builds what no event called for", run.id);
+            return self.accuse(world, Promise::NoFalsePass, detail);
+        };
+        self.purposes.insert(run.id, purpose.clone());
+        let is_sweep = *self.truth.role(by) == Role::Sweep;
+        if !is_sweep && !self.truth.jobs_of(world, &purpose.subject).contains(&by) {
+            let detail = format!("run {} is for {:?}", run.id, purpose.subject);
+            return self.accuse(world, Promise::NeverSomeoneElses, detail);
+        }
+        if now.0 > before.0 {
+            self.count(if is_sweep { "runs started by a sweep" } else { "runs started by a job" });
+            self.check_approval(world, run, &purpose);
+            self.check_twins(world, run, &purpose, by);
+            self.check_retries(world, run, &purpose);
+            self.check_needs(world, run, &purpose, by);
+            self.check_turn(world, run, &purpose);
+        } else if cancelled && !before.1 {
+            self.count("runs cancelled");
+            self.check_cancel(world, run, &purpose, by);
+        }
+    }
+
+    fn twins<'a>(&'a self, world: &'a World, run: &Run, purpose: &Purpose) -> Vec<&'a Run> {
+        let same = self.ours(world).filter(|(it, its)| it.id != run.id && *its == purpose);
+        same.map(|(run, _)| run).collect()
+    }
+
+    fn check_approval(&mut self, world: &World, run: &Run, purpose: &Purpose) {
+        let subject = &purpose.subject;
+        if subject.pull.is_none_or(|it| world.pull(it).owner == OWNER) {
+            return;
+        }
+        let approves = |job: JobId| {
+            let record = &world.github.jobs[&job];
+            let end = record.ended.map_or(world.now, |(at, _)| at);
+            let mut phases = self.truth.phases_since(record.job.created_at);
+            matches!(self.truth.role(job), Role::Command { approves: Some(head), .. } if *head == subject.head)
+                && phases.any(|it| it.subject == *subject && it.from <= end)
+        };
+        if !self.truth.jobs_of(world, subject).into_iter().any(approves) {
+            let detail = format!("nobody approved run {}", run.id);
+            self.accuse(world, Promise::ForksNeedApproval, detail);
+        }
+    }
+
+    fn check_twins(&mut self, world: &World, run: &Run, purpose: &Purpose, by: JobId) {
+        let started_at = world.github.jobs[&by].started_at;
+        let mut raced = false;
+        for twin in self.twins(world, run, purpose) {
+            let counts = is_live(twin, world.now)
+                || (passed(twin, world.now) && !twin.deleted && !twin.was_cancelled());
+            // Without a mark, only the same commit can show that a run is ours.
+            if !counts || (is_unmarked(twin) && commit_of(twin) != commit_of(run)) {
+                continue;
+            }
+            let lag = match twin.attempts.len() {
+                1 => world.runs.list_lag,
+                _ => world.runs.retry_lag,
+            };
+            if twin.latest().asked_by == Some(by) || twin.latest().queued_at + lag < started_at {
+                let detail = format!("run {} repeats run {}", run.id, twin.id);
+                return self.accuse(world, Promise::NeverTwice, detail);
+            }
+            raced = true;
+        }
+        if raced {
+            self.count("races of two jobs for one run");
+        }
+    }
+
+    /// A failure is tried again `retries` times, and afresh each time that somebody asks.
+    fn check_retries(&mut self, world: &World, run: &Run, purpose: &Purpose) {
+        let mut runs = self.twins(world, run, purpose);
+        runs.push(run);
+        runs.retain(|it| !it.deleted && !is_unmarked(it));
+        let is_failure = |it: &&Attempt| it.cancelled_by.is_none() && it.ended(world.now).is_some();
+        let attempts = runs.iter().flat_map(|run| &run.attempts).filter(is_failure);
+        let failures: Vec<_> = attempts.filter(|it| it.outcome != Outcome::Succeeded).collect();
+        let jobs = self.truth.jobs_of(world, &purpose.subject);
+        let asks = |job: &&JobId| job.attempt > 1 || *self.truth.role(**job) != Role::Event;
+        let asked = jobs.iter().filter(asks).count();
+        let retries = self.truth.rules.components[purpose.component].retries;
+
+        // Jobs that raced each made an attempt before either could have failed.
+        let ended_before = |one: &Attempt, next: &Attempt| one.ends_at <= Some(next.queued_at);
+        let mut chain: Vec<&Attempt> = Vec::new();
+        for attempt in failures {
+            if chain.last().is_none_or(|last| ended_before(last, attempt)) {
+                chain.push(attempt);
+            }
+        }
+        let stopped = runs.len() <= 2 && chain.iter().any(|it| it.outcome == Outcome::Cancelled);
+        let saw =
+            |it: &&Attempt| it.queued_at + Duration::from_secs(300) < world.now || jobs.len() == 1;
+        if chain.iter().all(saw)
+            && (chain.len() >= (1 + asked) * (1 + retries)
+                || (stopped && asked == 0 && jobs.len() == 1))
+        {
+            let detail = format!("nobody asked for another attempt like run {}", run.id);
+            self.accuse(world, Promise::NeverTwice, detail);
+        }
+    }
+
+    fn check_needs(&mut self, world: &World, run: &Run, purpose: &Purpose, by: JobId) {
+        let needs = self.truth.rules.needs(purpose.component);
+        let since = self.first_gate(world, &purpose.subject);
+        let phases = self.truth.phases_since(since.min(world.github.jobs[&by].started_at));
+        let is_ready = phases.filter(|it| it.subject == purpose.subject).any(|phase| {
+            self.truth.builds_of(&purpose.subject).any(|build| {
+                let case = Case { world, phase, build, since };
+                let selected = self.selected(case, Set::new()).unwrap_or_default();
+                (&needs & &selected).into_iter().all(|at| self.is_tested(case, at))
+            })
+        });
+        if !is_ready {
+            let name = NAMES[purpose.component];
+            let detail = format!("run {} of {name} started before its needs passed", run.id);
+            self.accuse(world, Promise::InOrder, detail);
+        }
+    }
+
+    /// `after` and `max-parallel` bind one job and its sweeps; two jobs cannot agree on them.
+    fn check_turn(&mut self, world: &World, run: &Run, purpose: &Purpose) {
+        let jobs = world.github.jobs.iter();
+        let sweeps = jobs.filter(|(id, it)| {
+            let recent = it.ended.is_none_or(|(at, _)| world.now < at + Duration::from_secs(60));
+            *self.truth.role(**id) == Role::Sweep && recent
+        });
+        if self.truth.jobs_of(world, &purpose.subject).len() > 1 || sweeps.count() > 1 {
+            return;
+        }
+        let (rules, at) = (&self.truth.rules, purpose.component);
+        let others: Vec<_> = (self.ours(world))
+            .filter(|(it, its)| {
+                is_live(it, world.now) && !is_unmarked(it) && its.subject == purpose.subject
+            })
+            .filter(|(_, its)| (its.component, &its.row) != (at, &purpose.row))
+            .map(|(_, its)| (its.component, &its.row))
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .map(|(component, _)| component)
+            .collect();
+        let component = &rules.components[at];
+        if others.iter().any(|it| component.after.contains(it))
+            || (component.one_at_a_time && others.contains(&at))
+            || rules.max_parallel.is_some_and(|limit| others.len() >= limit)
+        {
+            let detail = format!("run {} started out of turn", run.id);
+            self.accuse(world, Promise::InOrder, detail);
+        }
+    }
+
+    /// A run that its subject still wants may be cancelled only for a reason.
+    fn check_cancel(&mut self, world: &World, run: &Run, purpose: &Purpose, by: JobId) {
+        let (truth, subject) = (&self.truth, &purpose.subject);
+        let component = &truth.rules.components[purpose.component];
+        let limit = Duration::from_secs(60 * component.timeout_minutes - 30);
+        let asker = &world.github.jobs[&run.attempts[0].asked_by.unwrap()];
+        let since = asker.started_at.min(world.github.jobs[&by].started_at);
+        let first = truth.phases_since(since).find(|it| match subject.pull {
+            Some(_) => it.subject.pull == subject.pull,
+            None => it.subject == *subject,
+        });
+        let unchanged =
+            first.is_some_and(|it| it.subject == *subject && it.until == Timestamp::MAX);
+        let jobs = truth.jobs_of(world, subject);
+        let has_reason = !unchanged
+            || truth.builds_of(subject).count() > 1
+            || subject.pull.is_some_and(|it| {
+                world.pull(it).draft || world.pull(it).mergeable(Timestamp::MAX) != Some(true)
+            })
+            || truth.versions.len() > 1
+            || truth.interrupted.contains_key(&by)
+            || jobs.iter().any(|&it| *truth.role(it) != Role::Event)
+            || truth.rules.fail_fast
+            || component.fail_fast
+            || world.now > run.latest().queued_at + limit
+            || !self.twins(world, run, purpose).is_empty();
+        if !has_reason {
+            let detail = format!("run {} was cancelled for no reason", run.id);
+            self.accuse(world, Promise::Recovers, detail);
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! What really happened, recorded by the history as it happens.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use jiff::Timestamp;
+
+use super::rules::{NAMES, Occasion, Revisions, Rules, Set};
+use crate::fakes::{
+    RULES, World,
+    git::Sha,
+    job::JobId,
+    runs::{Run, System},
+};
+
+pub const GATE: &str = "Azure CI";
+
+/// What a gate judges. A pull request's head into another target is another subject.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subject {
+    pub event: &'static str,
+    pub pull: Option<u64>,
+    /// The commit that the checks go on.
+    pub head: Sha,
+    pub branch: String,
+}
+
+impl Subject {
+    pub fn gate(&self) -> String {
+        match self.event {
+            "pull_request" | "merge_group" => GATE.into(),
+            event => format!("{GATE} ({event})"),
+        }
+    }
+
+    pub fn occasion<'a>(&'a self, labels: &'a [String]) -> Occasion<'a> {
+        Occasion { event: self.event, branch: &self.branch, labels }
+    }
+}
+
+/// A commit that can be built for a subject. A remade test merge is a further one.
+pub struct Build {
+    pub subject: Subject,
+    pub commit: Sha,
+    /// What it is compared with. `None` builds everything.
+    pub base: Option<Sha>,
+}
+
+/// A subject and its labels, from one moment until the next change.
+#[derive(Clone)]
+pub struct Phase {
+    pub subject: Subject,
+    pub labels: Vec<String>,
+    pub from: Timestamp,
+    pub until: Timestamp,
+}
+
+/// What a run is for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Purpose {
+    pub subject: Subject,
+    pub component: usize,
+    pub row: String,
+    pub revision: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    Event,
+    Sweep,
+    /// A comment by somebody who can write.
+    Command {
+        approves: Option<Sha>,
+        requests: Set,
+        cancels: bool,
+    },
+    /// A comment by somebody who cannot.
+    Ignored,
+    /// The same tool under another check name.
+    Rival,
+}
+
+pub struct Truth {
+    pub rules: Rules,
+    /// Every version of the rules file.
+    pub versions: BTreeMap<Bytes, Revisions>,
+    pub builds: Vec<Build>,
+    pub phases: Vec<Phase>,
+    /// By workflow run.
+    pub roles: BTreeMap<u64, Role>,
+    pub interrupted: BTreeMap<JobId, Timestamp>,
+    /// Runs that a person cancelled.
+    pub stopped: BTreeSet<u64>,
+    pub rules_from_target: bool,
+    pub detaches: bool,
+    pub skips_drafts: bool,
+}
+
+pub fn commit_of(run: &Run) -> &str {
+    match run.system {
+        System::Azure => &run.commit,
+        _ => run.parameters.get("commit").map_or("", |it| it),
+    }
+}
+
+impl Truth {
+    pub fn role(&self, job: JobId) -> &Role {
+        &self.roles[&job.run]
+    }
+
+    pub fn is_ours(&self, run: &Run) -> bool {
+        let by = run.attempts[0].asked_by;
+        by.is_some_and(|job| *self.role(job) != Role::Rival)
+    }
+
+    /// `None` if the run lacks a parameter or builds a commit that no event called for.
+    pub fn purpose(&self, run: &Run) -> Option<Purpose> {
+        let parameter = |name: &str| run.parameters.get(name).map(String::as_str);
+        let (commit, event) = (commit_of(run), parameter("event")?);
+        let mut builds = self.builds.iter();
+        let build = builds.find(|it| it.commit == commit && it.subject.event == event)?;
+        Some(Purpose {
+            subject: build.subject.clone(),
+            component: NAMES.iter().position(|&it| Some(it) == parameter("who"))?,
+            row: parameter("row").unwrap_or_default().into(),
+            revision: parameter("revision")?.parse().ok()?,
+        })
+    }
+
+    pub fn revisions(&self, world: &World, commit: &str) -> &Revisions {
+        &self.versions[&world.git.files(commit)[RULES].content]
+    }
+
+    pub fn builds_of<'a>(&'a self, subject: &'a Subject) -> impl Iterator<Item = &'a Build> {
+        self.builds.iter().filter(|it| it.subject == *subject)
+    }
+
+    /// The phases that lasted until `since` or longer.
+    pub fn phases_since(&self, since: Timestamp) -> impl Iterator<Item = &Phase> {
+        self.phases.iter().filter(move |it| it.until >= since)
+    }
+
+    /// The jobs that were started for the subject, or for any head of its pull request.
+    pub fn jobs_of(&self, world: &World, subject: &Subject) -> Vec<JobId> {
+        let jobs = world.github.jobs.values().map(|record| &record.job);
+        jobs.filter(|job| matches!(self.role(job.id), Role::Event | Role::Command { .. }))
+            .filter(|job| match subject.pull {
+                Some(_) => job.pull == subject.pull,
+                None => job.event == subject.event && job.sha == subject.head,
+            })
+            .map(|job| job.id)
+            .collect()
+    }
+
+    /// Ends the pull request's phase, and begins one from its present state.
+    pub fn record_pull(&mut self, world: &World, number: u64) {
+        let pull = world.pull(number);
+        let subject = Subject {
+            event: "pull_request",
+            pull: Some(number),
+            head: pull.head.clone(),
+            branch: pull.target.clone(),
+        };
+        self.record_merge(world, &subject);
+        let mut phases = self.phases.iter_mut();
+        if let Some(last) = phases.rfind(|it| it.subject.pull == Some(number)) {
+            last.until = last.until.min(world.now);
+        }
+        if pull.open {
+            self.begin_phase(world, subject, pull.labels.clone());
+        }
+    }
+
+    pub fn record_merge(&mut self, world: &World, subject: &Subject) {
+        let merges = &world.pull(subject.pull.unwrap()).merges;
+        if let Some((_, Some(commit))) = merges.last()
+            && !self.builds.iter().any(|it| it.commit == *commit)
+        {
+            self.builds.push(Build {
+                subject: subject.clone(),
+                commit: commit.clone(),
+                base: world.git.find(commit).unwrap().parents.first().cloned(),
+            });
+        }
+    }
+
+    pub fn begin_phase(&mut self, world: &World, subject: Subject, labels: Vec<String>) {
+        self.phases.push(Phase { subject, labels, from: world.now, until: Timestamp::MAX });
+    }
+}
