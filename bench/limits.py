@@ -85,4 +85,12 @@ def file_count(bench):
     yield "an endless list of files, refused", _try(command, "1 GiB", memory_cap=3 << 30)
 
 
-CASES = [rules_size, component_count, matrix_rows, pattern_expansion, yaml_bounds, file_count]
+def pattern_length(bench):
+    def rules(size):
+        return shapes.rules([f"paths: '{('**/a/' * size)[:size - 1]}b', pipeline: 1"])
+
+    yield "a pattern of 4,096 bytes", _rules(bench, rules(4096), ACCEPTED)
+    yield "one byte more, refused", _rules(bench, rules(4097), "4096")
+
+
+CASES = [rules_size, component_count, matrix_rows, pattern_expansion, yaml_bounds, file_count, pattern_length]
