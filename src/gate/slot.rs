@@ -119,13 +119,21 @@ impl Slot {
             (Some(Forced::Refused(reason)), _) => Ending::Refused(reason.clone()),
             // A job that cancelled it for its timeout may have died before it could say so.
             (None, Some(run)) if run.is_cancelled() && self.outlasted(run) => Ending::TimedOut,
+            // The verdict must not depend on when a sweep looked. Whoever asks again gets the pass.
+            (None, Some(run))
+                if run.state.has_passed()
+                    && self.outlasted(run)
+                    && self.forgiven < run.mark.attempt =>
+            {
+                Ending::TimedOut
+            }
             (None, Some(run)) => return attempt(run.mark.attempt, run.queued, run.state.clone()),
             (None, None) => return None,
         };
         attempt(self.attempts(), Timestamp::MIN, State::Ended(ending))
     }
 
-    fn outlasted(&self, run: &Sighting) -> bool {
+    pub fn outlasted(&self, run: &Sighting) -> bool {
         run.finished.is_some_and(|finished| between(run.queued, finished) >= self.timeout)
     }
 
@@ -264,7 +272,7 @@ impl Slot {
                 .filter(|run| run.mark.key != self.key)
                 .map(|run| (run.mark.key.head.clone(), run.commit.clone())),
             forced,
-            passed: run.and_then(|run| match run.state {
+            passed: self.attempt().and_then(|attempt| match attempt.state {
                 State::Ended(Ending::Passed) => Some(Pass::Clean),
                 State::Ended(Ending::PassedWithIssues) => Some(Pass::WithIssues),
                 _ => None,

@@ -68,8 +68,8 @@ impl Runs<'_> {
         let seen = of_latest
             .max_by_key(|seen| (seen.mark.attempt, !seen.is_cancelled(), Reverse(seen.id)))?;
         let age = between(seen.queued, self.context.net.now());
-        let can_pass =
-            seen.state.has_passed() || seen.is_going() && !is_fork && age < component.timeout;
+        let can_pass = seen.state.has_passed() && !slot.outlasted(seen)
+            || seen.is_going() && !is_fork && age < component.timeout;
         (can_pass && age < component.reuse?).then_some(seen)
     }
 

@@ -38,15 +38,19 @@ impl Definition {
 }
 
 impl Azure {
-    /// Lists the pipelines once and matches here, since Azure's own filter misses some names.
+    /// Listed once and matched here, since Azure's own filter misses some names.
+    async fn all_definitions(&self) -> Result<&Vec<Definition>> {
+        let call = Call::get(self.client.at("build/definitions"));
+        let call = call.query("queryOrder", "definitionNameAscending").query("$top", 1000);
+        self.definitions.get_or_try_init(|| self.client.list(call, |_| false)).await
+    }
+
     pub(super) async fn id_of(&self, pipeline: &Pipeline) -> Result<u32> {
         let name = match pipeline {
             Pipeline::Id(id) => return Ok(*id),
             Pipeline::Name(name) => name,
         };
-        let call = Call::get(self.client.at("build/definitions"));
-        let call = call.query("queryOrder", "definitionNameAscending").query("$top", 1000);
-        let all = self.definitions.get_or_try_init(|| self.client.list(call, |_| false)).await?;
+        let all = self.all_definitions().await?;
         let all = all.iter().filter(|definition| definition.quality.as_deref() != Some("draft"));
         let found =
             BTreeMap::from_iter(all.clone().filter(|it| it.is_called(name)).map(|it| (it.id, it)));
@@ -80,6 +84,8 @@ impl Azure {
         parameters: &BTreeMap<String, String>,
         variables: &BTreeMap<String, String>,
     ) -> Result<Option<String>> {
+        // A wrong project is no fault of one pipeline.
+        self.all_definitions().await?;
         let preview = async {
             let id = self.id_of(pipeline).await?;
             let definition: Definition = self

@@ -169,3 +169,19 @@ fn a_sweep_runs_on_any_event_and_only_for_its_own_check_name() {
         assert_eq!(s.gate().state(), "success");
     });
 }
+
+#[test]
+fn a_pass_after_the_timeout_has_timed_out_until_someone_asks_again() {
+    for (takes, conclusion) in [(hours(1), "success"), (hours(3), "failure")] {
+        play(&rules_with("tool", "timeout: 2h"), async |s| {
+            s.script(3, &[PASS.after(takes)]);
+            s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+            s.sleep(hours(4)).await;
+            s.sweep().await;
+            assert_eq!(s.gate().state(), conclusion);
+            s.ends(&s.comment("/azure-ci retry"), PASSED).await;
+            s.ends(&s.event("edited"), PASSED).await;
+            assert_eq!(s.runs(), ["3 succeeded"]);
+        });
+    }
+}
