@@ -86,7 +86,7 @@ fn editing_a_title_does_not_undo_a_cancel() {
         s.script(3, &[HANG, PASS]);
         s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
         s.ends(&s.comment("/azure-ci cancel"), CANCELLED).await;
-        s.ends(&s.event("edited"), FAILED).await;
+        s.ends(&s.event("edited"), CANCELLED).await;
         assert_eq!(s.runs(), ["3 canceled"]);
     });
 }
