@@ -213,9 +213,11 @@ impl<'a> Inputs<'a> {
             .ok_or_else(|| lacking("azure-client-id", "azure-tenant-id"))?;
         let url =
             self.variables.get("ACTIONS_ID_TOKEN_REQUEST_URL").and_then(|url| url.parse().ok());
-        let (id_token_url, token) = url.zip(self.variables.get("ACTIONS_ID_TOKEN_REQUEST_TOKEN")).ok_or_else(|| {
-            Error::Input("the input `azure-client-id` needs the permission `id-token: write`, which a fork's `pull_request` job never has".into())
-        })?;
+        let token = self.variables.get("ACTIONS_ID_TOKEN_REQUEST_TOKEN");
+        let Some((id_token_url, token)) = url.zip(token) else {
+            let needed = "`id-token: write`, which a fork's `pull_request` job never has";
+            return Err(Error::Input(format!("the input `azure-client-id` needs {needed}")));
+        };
         let authority = self
             .variables
             .get("AZURE_AUTHORITY_HOST")

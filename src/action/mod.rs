@@ -19,10 +19,16 @@ use crate::report::Conclusion;
 use crate::sha::Sha;
 
 pub struct Finished {
-    pub status: u8,
+    exit: Exit,
     pub outputs: Vec<(String, String)>,
     /// Markdown.
     pub summary: String,
+}
+
+impl Finished {
+    pub fn status(&self) -> u8 {
+        self.exit as u8
+    }
 }
 
 pub fn main() -> Result<Exit> {
@@ -31,10 +37,7 @@ pub fn main() -> Result<Exit> {
     let work = async |host| Ok(run_action(host, variables.0.clone(), event).await);
     let finished = native::block_on(Reader::Runner, Some(inputs::github_api(&variables)), work)?;
     variables.hand_over(&finished)?;
-    Ok([Exit::Passed, Exit::DidNotPass]
-        .into_iter()
-        .find(|exit| *exit as u8 == finished.status)
-        .unwrap_or(Exit::Unable))
+    Ok(finished.exit)
 }
 
 /// The whole job, touching the world only through `host`. It spawns nothing, so dropping it is a kill.
@@ -58,7 +61,7 @@ pub async fn run_action(
         ("runs", outputs.runs),
     ];
     Finished {
-        status: exit as u8,
+        exit,
         outputs: outputs.map(|(name, value)| (name.to_owned(), value)).into(),
         summary: net.log.redact(&summary),
     }

@@ -173,7 +173,10 @@ fn local_source(arguments: &Arguments, file: &RulesFile) -> Result<Source> {
 }
 
 fn git_source(arguments: &Arguments, file: &RulesFile) -> Result<Source> {
-    let git = Git::discover().ok_or_else(|| Error::Input("this folder is not in a git repository; name the changed files, or use --files or --diff".into()))?;
+    let git = Git::discover().ok_or_else(|| {
+        let fix = "name the changed files, or use --files or --diff";
+        Error::Input(format!("this folder is not in a git repository; {fix}"))
+    })?;
     let head = arguments.head.as_deref().unwrap_or("HEAD");
     let (base, new) = match &arguments.base {
         Some(base) => (base.clone(), Some(git.commit(head)?)),

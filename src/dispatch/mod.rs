@@ -13,6 +13,7 @@ mod handover;
 mod leftovers;
 mod merge;
 mod outcome;
+mod posted_checks;
 mod preview;
 mod run_checks;
 mod runs;

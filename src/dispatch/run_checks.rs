@@ -7,12 +7,13 @@ use std::time::Duration;
 use futures_util::future::join;
 use jiff::Timestamp;
 
+use super::WIDTH;
 use super::gate::Gate;
-use super::{Context, WIDTH};
+use super::posted_checks::{close, list, post};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
-use crate::gate::{CheckKind, CheckMark, Key, PerRunChecks};
-use crate::github::{Check, CheckState, Output, Progress};
+use crate::gate::PerRunChecks;
+use crate::github::{CheckState, Output, Progress};
 use crate::net::together;
 use crate::plan::{Plan, RunId};
 use crate::report::{Conclusion, RunView, annotations, markdown};
@@ -45,6 +46,7 @@ fn name(gate: &Gate<'_>, run: &str) -> String {
     }
 }
 
+#[derive(Clone)]
 struct Posted {
     id: u64,
     is_ended: bool,
@@ -204,11 +206,7 @@ impl RunChecks {
         };
         let check = match updated {
             None | Some(Err(Error::Refused { status: 403 | 404, .. })) => {
-                let mark = CheckMark { kind: CheckKind::Run, key, nonce: context.net.random() };
-                context
-                    .github
-                    .create_check(&mark.key.head, name, &mark.external_id(context.scope), state)
-                    .await?
+                post(context, &key, name, state).await?
             }
             Some(result) => result?,
         };
@@ -240,50 +238,10 @@ impl RunChecks {
     /// Ends every check that is still open.
     pub async fn close(&self, gate: &Gate<'_>, conclusion: Conclusion, title: &str) {
         gate.context.net.tolerate("list the runs' checks", self.catch_up(gate).await);
-        let mut open = self.strays.borrow().clone();
-        open.extend(
-            self.posted.borrow().values().filter(|posted| !posted.is_ended).map(|posted| posted.id),
-        );
-        open.sort_unstable();
-        open.dedup();
-        close(gate.context, open, conclusion, title).await;
-    }
-}
-
-/// The latest check of each run, for this key and for those that it competes with.
-pub(super) async fn list(
-    context: &Context,
-    key: &Key,
-    app: Option<u64>,
-) -> Result<Vec<(Key, Check)>> {
-    let checks = context
-        .github
-        .checks(&key.head, None)
-        .await?
-        .into_iter()
-        .filter(|check| check.app() == app);
-    let ours = checks.filter_map(|check| {
-        let mark = CheckMark::parse(context.scope, &key.head, check.external_id.as_ref()?)?;
-        (mark.kind == CheckKind::Run && mark.key.competes_with(key)).then_some((mark.key, check))
-    });
-    Ok(ours.collect())
-}
-
-pub(super) async fn close(
-    context: &Context,
-    checks: Vec<u64>,
-    conclusion: Conclusion,
-    title: &str,
-) {
-    let state = CheckState::new(
-        Progress::Ended(conclusion),
-        title,
-        "The gate has ended without a result for this run.",
-    );
-    for result in
-        together(5 * WIDTH, checks.into_iter().map(|id| context.github.update_check(id, &state)))
-            .await
-    {
-        context.net.tolerate("end a run's check", result);
+        let posted =
+            self.posted.borrow().clone().into_iter().filter(|(_, posted)| !posted.is_ended);
+        let mut open = BTreeMap::from_iter(self.strays.borrow().iter().map(|&id| (id, None)));
+        open.extend(posted.map(|(name, posted)| (posted.id, Some(name))));
+        close(gate.context, &gate.subject().key(), open, conclusion, title).await;
     }
 }

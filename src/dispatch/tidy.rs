@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::gate::{gates_among, is_out_of_reach};
-use super::{Context, WIDTH, run_checks};
+use super::{Context, WIDTH, posted_checks};
 use crate::error::Result;
 use crate::gate::{CheckMark, Key, Origin, Past, Sighting, Subject};
 use crate::github::{CheckState, Progress};
@@ -144,16 +144,11 @@ pub(super) async fn end_superseded(context: &Context, gate: &Past, why: &str) ->
         }
         other => other?,
     }
-    let listed = run_checks::list(context, &gate.mark.key, gate.app).await?;
+    let listed = posted_checks::list(context, &gate.mark.key, gate.app).await?;
     let own =
         listed.iter().filter(|(key, check)| *key == gate.mark.key && check.conclusion().is_none());
-    run_checks::close(
-        context,
-        own.map(|(_, check)| check.id).collect(),
-        Conclusion::Cancelled,
-        why,
-    )
-    .await;
+    let open = own.map(|(_, check)| (check.id, Some(check.name.clone()))).collect();
+    posted_checks::close(context, &gate.mark.key, open, Conclusion::Cancelled, why).await;
     Ok(())
 }
 

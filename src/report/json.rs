@@ -123,6 +123,9 @@ pub fn matrix(plan: &Plan<'_>, value_of: impl Fn(&Placeholder) -> Option<String>
 }
 
 pub fn runs(plan: &Plan<'_>, views: &[RunView]) -> Value {
-    let row = |(run, view): (&Run<'_>, &RunView)| json!({ "name": run.name, "id": view.link.as_ref().and_then(|link| link.id), "url": view.url(), "status": view.grade().name() });
+    let row = |(run, view): (&Run<'_>, &RunView)| {
+        let id = view.link.as_ref().and_then(|link| link.id);
+        json!({ "name": run.name, "id": id, "url": view.url(), "status": view.grade().name() })
+    };
     plan.runs.iter().zip(views).map(row).collect()
 }

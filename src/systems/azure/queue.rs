@@ -117,10 +117,17 @@ impl Azure {
         let tags = self.written.borrow().get(&build).cloned().unwrap_or_default();
         match self.tag(build, &tags).await {
             Ok(()) => {}
-            Err(Error::Unavailable(_) | Error::Interrupted) => _ = self.owed.borrow_mut().insert(build),
-            Err(error) => self.client.net().log.warning(&format!(
-                "Runs cannot be tagged ({error}), so a later job cannot cancel them and a sweep may not find them; allow \"Edit build quality\""
-            )),
+            Err(Error::Unavailable(_) | Error::Interrupted) => {
+                _ = self.owed.borrow_mut().insert(build)
+            }
+            Err(error) => {
+                let effect = "so a later job cannot cancel them and a sweep may not find them";
+                let fix = "allow \"Edit build quality\"";
+                self.client
+                    .net()
+                    .log
+                    .warning(&format!("Runs cannot be tagged ({error}), {effect}; {fix}"));
+            }
         }
     }
 

@@ -143,14 +143,16 @@ impl Client {
         let signed = call.clone().header("authorization", self.authorization.expose_secret());
         let reply = self.service.send(&signed).await?;
         let message = format!("Jenkins answered {} with {}", call.describe(), reply.status);
-        match reply.status {
-            200..=399 => Ok(reply),
-            401 | 403 if reply.status == 401 || call.method == http::Method::GET => Err(Error::Credential(format!(
-                "{message}; `jenkins-token` must be an API token of `jenkins-user`, who may read the job"
-            ))),
-            403 => Err(reply.error(format!(
-                "{message}; `jenkins-token` must be an API token, and `jenkins-user` may need to be allowed to build and cancel"
-            ))),
+        let advice = "`jenkins-token` must be an API token of `jenkins-user`";
+        let is_read = call.method == http::Method::GET;
+        match (reply.status, is_read) {
+            (200..=399, _) => Ok(reply),
+            (401, _) | (403, true) => {
+                Err(Error::Credential(format!("{message}; {advice}, who may read the job")))
+            }
+            (403, false) => {
+                Err(reply.error(format!("{message}; {advice}, who may build and cancel")))
+            }
             _ => Err(reply.error(message)),
         }
     }

@@ -1,6 +1,7 @@
 //! Jenkins jobs. A build is known by the dispatch id among its parameters.
 
 mod client;
+mod parameters;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,7 +11,6 @@ use async_trait::async_trait;
 use client::{BUILD_FIELDS, Build, Client, ITEM_FIELDS, Item};
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Found, Order, Search, Start, System, log_tail, refusal};
 use crate::error::{Error, Result};
@@ -21,7 +21,6 @@ use crate::report::{Details, Link, Place, Problem};
 use crate::rules::Job;
 use crate::schedule::{Ending, State};
 use crate::sha::Sha;
-use crate::text::quoted;
 
 /// How many builds Jenkins lists unless it is asked for all.
 const LISTED: usize = 100;
@@ -164,36 +163,6 @@ impl Jenkins {
         Ok(found
             .filter(|found| found.mark.definition == run.mark.definition)
             .unwrap_or_else(|| run.deleted()))
-    }
-
-    /// Jenkins would drop an undeclared parameter without a word, and build something else.
-    async fn objection(&self, order: &Order<'_>) -> Result<Option<String>> {
-        let fields = "buildable,property[parameterDefinitions[name,choices]]";
-        let Some(job) =
-            self.client.get::<Value>(&self.client.job(&order.job.name()), fields).await?
-        else {
-            return Ok(Some(format!(
-                "there is no {}, or `jenkins-user` may not see it",
-                order.job
-            )));
-        };
-        if job["buildable"] == false {
-            return Ok(Some(format!("the {} is disabled", order.job)));
-        }
-        let properties = job["property"].as_array().into_iter().flatten();
-        let declared = Vec::from_iter(
-            properties.filter_map(|it| it["parameterDefinitions"].as_array()).flatten(),
-        );
-        Ok(order.parameters.iter().find_map(|(name, value)| match declared.iter().find(|it| it["name"] == **name) {
-            None => Some(format!(
-                "the job declares no parameter {}; add it, and run the job once if a Jenkinsfile declares it",
-                quoted(name)
-            )),
-            Some(parameter) => parameter["choices"]
-                .as_array()
-                .filter(|choices| !choices.iter().any(|choice| choice == value))
-                .map(|_| format!("{} is not among the choices of {}", quoted(value), quoted(name))),
-        }))
     }
 }
 

@@ -111,7 +111,7 @@ impl Memory {
                 () = raised(&host.killed) => None,
                 finished = run_action(host.clone(), variables, event) => Some(finished),
             };
-            let status = finished.as_ref().map(|it| it.status.into());
+            let status = finished.as_ref().map(|it| it.status().into());
             let interrupted = *host.interrupted.borrow();
             host.memory.world().end(host.id, status, interrupted);
             host.ended.send_replace(true);
