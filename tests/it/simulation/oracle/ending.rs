@@ -23,6 +23,7 @@ impl Oracle {
     pub fn after_job(&mut self, world: &World, job: JobId, ended: Ended, hung: bool) {
         let status = ended.status;
         self.ended.insert(job, ended);
+        self.check_leftovers(world, job);
         let interrupted_at = self.truth.interrupted.get(&job).copied();
         self.count(match (status, interrupted_at) {
             (_, Some(_)) => "jobs interrupted",

@@ -3,6 +3,7 @@
 //! It sees what the services see. It never calls the planner, and reads no mark of the product's.
 
 mod ending;
+mod leftovers;
 mod runs;
 mod verdicts;
 
@@ -28,6 +29,7 @@ pub enum Promise {
     /// `needs`, `after` and `max-parallel`.
     InOrder,
     ForksNeedApproval,
+    StopsWhatIsUnwanted,
     Recovers,
 }
 
@@ -57,6 +59,8 @@ pub struct Oracle {
     /// For each run: its attempts, whether the last was cancelled, and its tags, as last seen.
     seen_runs: BTreeMap<u64, (usize, bool, usize)>,
     seen_conclusions: BTreeMap<u64, Option<String>>,
+    /// When each run first had a mark.
+    marked: BTreeMap<u64, Timestamp>,
     /// The job that ended each gate.
     enders: BTreeMap<u64, JobId>,
 }
@@ -83,6 +87,7 @@ impl Oracle {
             purposes: BTreeMap::new(),
             seen_runs: BTreeMap::new(),
             seen_conclusions: BTreeMap::new(),
+            marked: BTreeMap::new(),
             enders: BTreeMap::new(),
         }
     }

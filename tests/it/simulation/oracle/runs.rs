@@ -18,7 +18,7 @@ use crate::fakes::{
     runs::{Attempt, Outcome, Run, System},
 };
 
-fn is_live(run: &Run, now: Timestamp) -> bool {
+pub(super) fn is_live(run: &Run, now: Timestamp) -> bool {
     !run.deleted && !run.was_cancelled() && run.latest().ended(now).is_none()
 }
 
@@ -50,6 +50,9 @@ impl Oracle {
             return self.accuse(world, Promise::NoFalsePass, detail);
         };
         self.purposes.insert(run.id, purpose.clone());
+        if !is_unmarked(run) {
+            self.marked.entry(run.id).or_insert(world.now);
+        }
         let is_sweep = *self.truth.role(by) == Role::Sweep;
         if !is_sweep && !self.truth.jobs_of(world, &purpose.subject).contains(&by) {
             let detail = format!("run {} is for {:?}", run.id, purpose.subject);
@@ -58,6 +61,7 @@ impl Oracle {
         if now.0 > before.0 {
             self.count(if is_sweep { "runs started by a sweep" } else { "runs started by a job" });
             self.check_approval(world, run, &purpose);
+            self.check_cancel_holds(world, run, &purpose, by);
             self.check_twins(world, run, &purpose, by);
             self.check_retries(world, run, &purpose);
             self.check_needs(world, run, &purpose, by);
@@ -126,7 +130,10 @@ impl Oracle {
         let failures: Vec<_> = attempts.filter(|it| it.outcome != Outcome::Succeeded).collect();
         let jobs = self.truth.jobs_of(world, &purpose.subject);
         let asks = |job: &&JobId| job.attempt > 1 || *self.truth.role(**job) != Role::Event;
-        let asked = jobs.iter().filter(asks).count();
+        // So does an event that wants a run again which we had cancelled, as on reopening.
+        let attempts = runs.iter().flat_map(|run| &run.attempts);
+        let withdrawn = attempts.filter(|it| it.cancelled_by.is_some()).count();
+        let asked = jobs.iter().filter(asks).count() + withdrawn.min(jobs.len().saturating_sub(1));
         let retries = self.truth.rules.components[purpose.component].retries;
 
         // Jobs that raced each made an attempt before either could have failed.

@@ -1,0 +1,96 @@
+//! Are runs stopped, and kept stopped, once nobody wants them?
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    super::{
+        stage::label,
+        truth::{Purpose, Role},
+    },
+    Oracle, Promise, is_gate,
+    runs::is_live,
+};
+use crate::fakes::{World, job::JobId, runs::Run};
+
+/// By now every list shows a run, and its latest attempt.
+const SHOWN: Duration = Duration::from_secs(30);
+
+impl Oracle {
+    /// A job that met no trouble, and had the last word, leaves no former head's run and no twin going.
+    pub(super) fn check_leftovers(&mut self, world: &World, job: JobId) {
+        let record = &world.github.jobs[&job];
+        let Some(number) = record.job.pull else { return };
+        let mut phases = self.truth.phases.iter().filter(|it| it.subject.pull == Some(number));
+        let last = phases.next_back().unwrap();
+        let is_open = last.until == Timestamp::MAX;
+        let mut gates = world.github.checks.iter().filter(|it| is_gate(it));
+        let had_last_word = match is_open {
+            true => {
+                last.from < record.started_at
+                    && gates
+                        .rfind(|it| it.commit == last.subject.head)
+                        .is_some_and(|it| it.created_by == Some(job) && it.state() != "cancelled")
+            }
+            false => last.until < record.started_at && record.job.payload["action"] == "closed",
+        };
+        let met_trouble = self.ended[&job].status.is_none_or(|status| status > 1)
+            || self.truth.interrupted.contains_key(&job)
+            || world.log.iter().any(|it| it.faulty && it.request.sender == Some(job));
+        if *self.truth.role(job) != Role::Event || !had_last_word || met_trouble {
+            return;
+        }
+
+        let was_in_sight = |run: &Run| {
+            let marked = self.marked.get(&run.id);
+            marked.is_some_and(|&at| at.max(run.latest().queued_at) + SHOWN < record.started_at)
+        };
+        let going: Vec<_> = (self.ours(world))
+            .filter(|(run, it)| {
+                it.subject.pull == Some(number) && is_live(run, world.now) && was_in_sight(run)
+            })
+            .collect();
+        let is_unwanted = |(run, purpose): &&(&Run, &Purpose)| {
+            let may_be_reused =
+                self.truth.rules.components[purpose.component].reuse_minutes.is_some();
+            !is_open
+                || (purpose.subject != last.subject && !may_be_reused)
+                || going.iter().any(|(twin, its)| twin.id < run.id && its == purpose)
+        };
+        if let Some((run, _)) = going.iter().find(is_unwanted) {
+            let detail = format!("{} left run {} going", label(job), run.id);
+            self.accuse(world, Promise::StopsWhatIsUnwanted, detail);
+        }
+    }
+
+    /// After `/azure-ci cancel`, only a re-run or another command starts anything.
+    pub(super) fn check_cancel_holds(
+        &mut self,
+        world: &World,
+        run: &Run,
+        purpose: &Purpose,
+        by: JobId,
+    ) {
+        let (truth, subject) = (&self.truth, &purpose.subject);
+        let cancels = |job: JobId| matches!(truth.role(job), Role::Command { cancels: true, .. });
+        let mut gates =
+            world.github.checks.iter().filter(|it| is_gate(it) && it.commit == subject.head);
+        let Some(gate) = gates.rfind(|it| it.created_by.is_some_and(cancels)) else { return };
+        let asked_at = world.github.jobs[&gate.created_by.unwrap()].started_at;
+        let is_same_subject = (truth.phases_since(asked_at))
+            .all(|it| it.subject.pull != subject.pull || it.subject == *subject);
+        let asks_again = |job: JobId| {
+            let is_later =
+                world.github.jobs[&job].ended.is_none_or(|(at, _)| at >= gate.created_at);
+            is_later && !cancels(job) && (job.attempt > 1 || *truth.role(job) != Role::Event)
+        };
+        if is_same_subject
+            && gate.created_at < world.github.jobs[&by].started_at
+            && !truth.jobs_of(world, subject).into_iter().any(asks_again)
+        {
+            let detail = format!("run {} started after a comment had cancelled", run.id);
+            self.accuse(world, Promise::StopsWhatIsUnwanted, detail);
+        }
+    }
+}
