@@ -121,6 +121,10 @@ impl Session<'_> {
             CheckState::new(Progress::Running, &title, &format!("{notice}\n\n{}", shown.gate));
         self.run_checks.update(&self.gate, &wanted, 15 * SECOND).await;
         let written = self.gate.deliver(&state).await;
+        if matches!(written, Err(Error::Interrupted)) && self.context.leave == Leave::Detach {
+            self.gate.record.owner.detached = false;
+            return Box::pin(self.end(Error::Interrupted.into())).await;
+        }
         self.context.systems.finish_marking().await;
         self.run_checks.finish(&self.gate, &wanted).await;
         match written.err().or(trouble) {

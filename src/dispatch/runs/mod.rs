@@ -37,6 +37,8 @@ pub(super) struct Runs<'a> {
     past: Option<Past>,
     /// Until then, a run may turn up that this job has no id for.
     contested_until: Option<Timestamp>,
+    /// When the latest search began.
+    searched: Timestamp,
     /// Since when every start has been held up.
     deferred: Option<Timestamp>,
     notes: explain::Notes,
@@ -76,6 +78,7 @@ impl<'a> Runs<'a> {
             unmarked: Vec::new(),
             past: None,
             contested_until: None,
+            searched: Timestamp::MIN,
             deferred: None,
             notes: explain::Notes::new(slots.len(), context.net.now()),
             context,

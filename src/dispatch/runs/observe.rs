@@ -81,7 +81,8 @@ impl Runs<'_> {
     /// One request a poll, either way: by id, or by ref while a run may turn up.
     pub async fn observe(&mut self) -> Result<()> {
         let began = self.context.net.now();
-        let searches = self.is_unsettled() || self.contested_until > Some(began);
+        // Only a search from after that time can have shown everything, however long a poll is.
+        let searches = self.is_unsettled() || self.contested_until > Some(self.searched);
         (self.found, self.unmarked) = (Vec::new(), Vec::new());
         if searches {
             let found =
@@ -89,6 +90,7 @@ impl Runs<'_> {
             self.take_in(found);
             self.claim_twins(&[]).await?;
             self.slots.iter_mut().for_each(|slot| slot.settle(began));
+            self.searched = began;
         }
         let awaited = self.slots.iter().filter_map(|slot| slot.awaited().or(slot.stopping(began)));
         let unseen = Vec::from_iter(awaited.filter(|run| !self.was_found(run)));

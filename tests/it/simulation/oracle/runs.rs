@@ -98,7 +98,20 @@ impl Oracle {
     fn check_twins(&mut self, world: &World, run: &Run, purpose: &Purpose, by: JobId) {
         let started_at = world.github.jobs[&by].started_at;
         let mut raced = false;
-        for twin in self.twins(world, run, purpose) {
+        let twins = self.twins(world, run, purpose);
+        for twin in &twins {
+            // Of two that raced, the lower id stands, even if the other has passed.
+            let outran = |other: &&Run| {
+                other.id < twin.id
+                    && other.attempts.iter().any(|it| {
+                        it.queued_at <= twin.queued_at()
+                            && it.ended(twin.queued_at()).is_none()
+                            && it.cancelled_at.is_none_or(|at| at > twin.queued_at())
+                    })
+            };
+            if twins.iter().chain([&run]).any(outran) {
+                continue;
+            }
             let counts = is_live(twin, world.now)
                 || (passed(twin, world.now) && !twin.deleted && !twin.was_cancelled());
             // Without a mark, only the same commit can show that a run is ours.
