@@ -66,11 +66,6 @@ impl Client {
         &self.service.net
     }
 
-    /// The newest `api-version` that the server has not refused.
-    pub fn version(&self) -> &'static str {
-        VERSIONS[self.version.get()]
-    }
-
     pub fn at(&self, path: &str) -> Url {
         self.project.under("_apis").at(path)
     }

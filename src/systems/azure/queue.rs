@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::build::{Build, Identity};
 use super::client::NAME;
 use super::{Azure, pipelines};
-use crate::error::{Error, Result, optional};
+use crate::error::{Error, Result};
 use crate::gate::{Mark, Sighting};
 use crate::net::Call;
 use crate::systems::{Order, Start, System, refusal};
@@ -150,10 +150,7 @@ impl Azure {
             return Ok(None);
         }
         // Lists leave out the parameters, and the run may have been marked since.
-        let Some(mut build) = self.build(id).await? else { return Ok(None) };
-        if self.client.version().starts_with('6') {
-            build.template_parameters = self.parameters_of(id, order).await?;
-        }
+        let Some(build) = self.build(id).await? else { return Ok(None) };
         self.examined.borrow_mut().insert(id, build.clone());
         if let Some(run) = self.recognise(&build) {
             return Ok(Some(run).filter(|run| run.mark == order.mark));
@@ -163,20 +160,6 @@ impl Azure {
         }
         self.mark(&build, order).await;
         Ok(self.recognise(&build))
-    }
-
-    /// Server 2020 takes parameters, and shows them in the Runs API or not at all.
-    async fn parameters_of(
-        &self,
-        id: u64,
-        order: &Order<'_>,
-    ) -> Result<Option<BTreeMap<String, Value>>> {
-        let call = Call::get(self.client.at(&format!("pipelines/{}/runs/{id}", order.job.name())));
-        let versioned = |version: &str| Ok(pipelines::runs_api(call.clone(), version));
-        let Some(reply) = optional(self.client.send_versioned(versioned).await)? else {
-            return Ok(None);
-        };
-        Ok(reply.json::<Build>(NAME)?.template_parameters)
     }
 
     /// `None` if Azure will not say.

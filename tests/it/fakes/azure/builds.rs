@@ -164,6 +164,9 @@ impl World {
             }
             None => self.runs.listed(System::Azure, self.now).collect(),
         };
+        if request.query("deletedFilter") == Some("includeDeleted") {
+            runs.extend(self.runs.all.iter().filter(|it| it.deleted && it.system == System::Azure));
+        }
         runs.retain(|run| {
             request.admits("branchName", &run.git_ref)
                 && request.admits("repositoryId", REPOSITORY)
@@ -260,6 +263,9 @@ impl World {
             "uri": format!("vstfs:///Build/Build/{}", run.id),
             "_links": {"web": {"href": self.build_url(run.id)}},
         });
+        if run.deleted {
+            build["deleted"] = true.into();
+        }
         if attempt.started(self.now) {
             build["startTime"] = json!(attempt.starts_at);
         }
@@ -285,9 +291,11 @@ impl World {
             "state": "inProgress",
             "createdDate": run.queued_at(),
             "resources": {"repositories": {"self": source}},
-            "templateParameters": run.parameters,
             "_links": {"web": {"href": self.build_url(run.id)}},
         });
+        if self.azure.api_version >= 7.0 {
+            body["templateParameters"] = json!(run.parameters);
+        }
         if let Some(outcome) = attempt.result(self.now) {
             body["state"] = "completed".into();
             body["result"] = outcome.word(System::Azure).into();
