@@ -105,3 +105,11 @@ fn a_request_outlives_a_job_that_is_killed_once_its_gate_is_open() {
         });
     }
 }
+
+#[test]
+fn cancel_does_not_undo_a_pass() {
+    play(RULES, async |s| {
+        s.ends(&s.open(&["tool/a"]), PASSED).await;
+        assert_eq!(s.does_nothing(&s.comment("/azure-ci cancel")).await.status, Some(0));
+    });
+}

@@ -101,3 +101,20 @@ fn plan_fails_when_the_diff_cannot_be_read() {
         assert_eq!(ended.status, Some(2));
     });
 }
+
+#[test]
+fn an_input_without_which_there_can_be_no_gate_fails_the_job_and_is_named() {
+    for (name, value) in [
+        ("check-name", "two\nlines"),
+        ("command", "swep"),
+        ("github-token", "two\nlines"),
+        ("github-token", ""),
+        ("app-id", "4242"),
+    ] {
+        play(RULES, async |s| {
+            let ended = s.does_nothing(&s.open(&["tool/a"]).input(name, value)).await;
+            assert_eq!(ended.status, Some(2));
+            says(&ended.log, &["::error::", &format!("`{name}`")]);
+        });
+    }
+}

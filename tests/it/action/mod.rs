@@ -22,6 +22,7 @@ mod story;
 mod superseding;
 mod sweep;
 mod sweep_trouble;
+mod timeouts;
 mod trouble;
 mod verdicts;
 mod workflows;

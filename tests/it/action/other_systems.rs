@@ -229,3 +229,42 @@ fn a_failure_shows_the_end_of_its_log_only_in_full() {
         });
     }
 }
+
+#[test]
+fn a_run_deleted_while_no_job_waits_fails_its_gate_until_someone_retries() {
+    play_on_both("", async |s, pipeline| {
+        s.script(pipeline, &[HANG, PASS]);
+        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+        s.world().runs.all[0].deleted = true;
+        s.sweep().await;
+        assert_eq!(s.gate().state(), "failure");
+        s.ends(&s.comment("/azure-ci retry"), PASSED).await;
+    });
+}
+
+#[test]
+fn a_copy_of_our_dispatch_id_on_a_run_of_other_code_does_not_count() {
+    play_on_both("", async |s, pipeline| {
+        s.script(pipeline, &[Script::ends(Outcome::Cancelled), PASS]);
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        let mut copy = Run { attempts: vec![], ..s.latest(pipeline) };
+        match pipeline {
+            JOB => _ = copy.parameters.insert("sha".into(), "7".repeat(40)),
+            _ => copy.git_ref = "topic".into(),
+        }
+        s.world().queue(copy, None);
+        s.ends(&s.event("edited"), FAILED).await;
+    });
+}
+
+#[test]
+fn of_two_runs_with_one_dispatch_id_the_later_is_cancelled() {
+    play_on_both("", async |s, pipeline| {
+        s.script(pipeline, &[PASS.after(minutes(5))]);
+        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+        let twin = Run { attempts: vec![], ..s.latest(pipeline) };
+        s.world().queue(twin, None);
+        s.ends(&s.event("edited"), PASSED).await;
+        assert_eq!(results(s), ["succeeded", "canceled"]);
+    });
+}

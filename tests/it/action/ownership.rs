@@ -190,3 +190,27 @@ fn two_pull_requests_with_one_head_each_have_their_own_runs() {
         s.ends(&s.event("opened"), FAILED).await;
     });
 }
+
+#[test]
+fn an_older_job_leaves_the_newer_gates_checks_and_runs_as_they_are() {
+    play(RULES, async |s| {
+        s.script(3, &[PASS.after(minutes(10))]);
+        let first = s.begin(&s.open(&["tool/a"]).input("wait", "3m")).await;
+        let second = s.begin(&s.event("edited")).await;
+        assert_eq!(first.wait().await.outputs["conclusion"], "timed_out");
+        assert_eq!([s.gate().state(), s.check("tool").state()], ["in_progress"; 2]);
+        second.ends(PASSED).await;
+    });
+}
+
+#[test]
+fn a_run_is_marked_before_its_job_leaves_although_tagging_failed_at_first() {
+    play(RULES, async |s| {
+        s.world().azure.keeps_trigger_info = false;
+        s.script(3, &[HANG, PASS]);
+        s.world().faults.times(7, Azure, "POST tags", outage());
+        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+        s.ends(&s.push(&["tool/b"]), PASSED).await;
+        assert_eq!(s.runs(), ["3 canceled", "3 succeeded"]);
+    });
+}

@@ -188,3 +188,32 @@ fn a_cancelled_job_leaves_its_runs_to_a_newer_push_or_gate() {
         });
     }
 }
+
+#[test]
+fn a_job_cancelled_while_a_reply_is_overdue_finds_and_ends_what_it_made() {
+    for (service, pattern) in [(GitHub, "POST check-runs"), (Azure, "POST builds")] {
+        play(RULES, async |s| {
+            s.script(3, &[HANG]);
+            s.once(service, pattern, Fault::Delay(hours(1)));
+            let job = s.launch(&s.open(&["tool/a"]));
+            s.sleep(seconds(10)).await;
+            let began = s.now();
+            job.interrupt();
+            job.ends(CANCELLED).await;
+            assert!(s.since(began) < seconds(7));
+            assert!(s.world().runs.all.iter().all(Run::was_cancelled));
+        });
+    }
+}
+
+#[test]
+fn a_job_with_nothing_to_run_leaves_the_runs_of_the_next_push_alone() {
+    play(RULES, async |s| {
+        s.script(3, &[PASS.after(minutes(5))]);
+        s.once(GitHub, "PATCH", Fault::Delay(seconds(20)));
+        let first = s.launch(&s.open(&["README.md"]));
+        s.sleep(seconds(5)).await;
+        s.ends(&s.push(&["tool/a"]), PASSED).await;
+        first.ends(NOTHING_TO_RUN).await;
+    });
+}

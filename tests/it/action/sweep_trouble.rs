@@ -216,3 +216,50 @@ fn a_sweep_that_may_not_conclude_another_jobs_check_posts_its_own() {
         assert_eq!([s.gate().state(), s.check("tool").state()], ["success"; 2]);
     });
 }
+
+#[test]
+fn a_sweep_whose_secret_is_empty_says_so_even_when_no_gate_needs_it() {
+    play(RULES, async |s| {
+        let sweep = s.world().on_sweep().input("azure-devops-token", "");
+        let ended = s.run(&sweep).await;
+        assert_eq!(ended.status, Some(2));
+        says(&ended.log, &["`azure-devops-token`"]);
+    });
+}
+
+#[test]
+fn a_job_that_may_detach_leaves_an_outage_to_the_sweep() {
+    play(RULES, async |s| {
+        s.script(3, &[PASS.after(minutes(5))]);
+        let job = s.begin(&detached(s.open(&["tool/a"])).input("wait", "1h")).await;
+        s.always(Azure, "*", outage());
+        job.ends(DETACHED).await;
+        s.mend();
+        s.sweep().await;
+        assert_eq!(s.gate().state(), "success");
+    });
+}
+
+#[test]
+fn a_sweep_cancels_a_forks_runs_for_a_push_whose_job_never_ran() {
+    play(RULES, async |s| {
+        s.script(3, &[HANG]);
+        s.open_fork(&["tool/a"]);
+        s.ends(&detached(s.approve()), DETACHED).await;
+        s.push(&["tool/b"]);
+        s.sweep().await;
+        assert_eq!(s.runs(), ["3 canceled"]);
+    });
+}
+
+#[test]
+fn a_deleted_run_still_leads_to_its_gate_among_many_newer_pull_requests() {
+    play(RULES, async |s| {
+        leave_a_step(s).await;
+        let head = s.head();
+        s.world().runs.all[0].deleted = true;
+        (0..300).for_each(|_| _ = s.open(&["README.md"]));
+        s.sweep().await;
+        assert_eq!(s.check_on(&head, GATE).state(), "failure");
+    });
+}

@@ -34,8 +34,7 @@ fn githubs_rate_limits_are_waited_out() {
 #[test]
 fn a_run_that_azure_throttled_is_queued_after_the_pause() {
     play(RULES, async |s| {
-        let throttled = Reply::text(429, "TF400733").header("retry-after", 45);
-        s.once(Azure, "POST builds", Fault::Refuse(throttled));
+        s.once(Azure, "POST builds", throttled(45));
         s.ends(&s.open(&["tool/a"]), PASSED).await;
         assert_eq!((pause_after_throttling(s, Azure), s.runs().len()), (45, 1));
     });
@@ -196,5 +195,49 @@ fn azure_refusing_every_start_without_a_reason_ends_the_gate() {
         s.ends(&s.open(&["tool/a"]), FAILED).await;
         says(&s.gate().summary, &["503"]);
         assert!(s.count(Azure, "POST builds") <= 10);
+    });
+}
+
+#[test]
+fn a_start_that_a_rate_limit_held_up_is_dropped_if_a_push_came_meanwhile() {
+    play(RULES, async |s| {
+        s.once(Azure, "POST builds", throttled(120));
+        let job = s.begin(&s.open(&["tool/a"])).await;
+        s.push(&["tool/b"]);
+        job.ends(CANCELLED).await;
+        assert!(s.runs().is_empty());
+    });
+}
+
+#[test]
+fn a_pause_that_would_outlast_the_job_ends_the_gate_instead() {
+    play(RULES, async |s| {
+        s.once(Azure, "GET builds", throttled(3600));
+        s.ends(&s.open(&["tool/a"]).input("wait", "10m"), UNABLE).await;
+        says(&s.gate().summary, &["pause"]);
+    });
+}
+
+#[test]
+fn a_job_that_can_never_open_its_gate_gives_up() {
+    play(RULES, async |s| {
+        s.always(GitHub, "POST check-runs", outage());
+        assert_eq!((s.run(&s.open(&["tool/a"])).await.status, s.runs().len()), (Some(2), 0));
+    });
+}
+
+#[test]
+fn a_deleted_gate_is_not_posted_again_over_a_newer_one() {
+    play(RULES, async |s| {
+        s.script(3, &[FAIL]);
+        s.world().faults.before(Azure, "GET timeline", |world| {
+            world.faults.before(GitHub, "PATCH", |world| {
+                let gate = world.github.checks[0].clone();
+                world.github.checks[0].delete();
+                world.github.add_check(Check { text: String::new(), ..gate });
+            });
+        });
+        s.run(&s.open(&["tool/a"]).input("per-run-checks", "none")).await;
+        assert_eq!(s.world().github.checks.len(), 2);
     });
 }

@@ -191,3 +191,14 @@ fn runs_whose_names_are_too_long_for_a_check_still_get_one_each() {
         assert_eq!(s.world().github.latest_checks(&head).len(), 3);
     });
 }
+
+#[test]
+fn in_a_plan_of_over_50_runs_a_failures_check_follows_its_retry() {
+    play(&flat_rules(51), async |s| {
+        s.script(7, &[FAIL, PASS]);
+        let job = s.open(&["src/a"]);
+        s.ends(&job, FAILED).await;
+        s.ends(&job.rerun(), PASSED).await;
+        assert_eq!(s.check("c7").state(), "success");
+    });
+}

@@ -95,3 +95,16 @@ fn polling_costs_no_quota_while_nothing_changes() {
         job.ends(PASSED).await;
     });
 }
+
+#[test]
+fn a_pass_lists_the_jobs_that_were_skipped() {
+    play_on(WORKFLOW, "", async |s| {
+        let skipped = Step { result: Some("skipped"), ..Step::new("", "GPU tests", "a", "") };
+        s.world()
+            .runs
+            .steps
+            .insert(WORKFLOW.into(), vec![Step::new("", "Build", "a", ""), skipped]);
+        s.ends(&s.open(&["tool/a"]), PASSED).await;
+        says(&s.gate().summary, &["skipped `GPU tests`"]);
+    });
+}

@@ -6,6 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use sha2::{Digest, Sha256};
 
 use super::wire::digest;
 
@@ -90,7 +91,9 @@ impl Git {
     }
 
     fn add(&mut self, parents: Vec<Sha>, files: Files) -> Sha {
-        let sha = digest(("commit", self.commits.len()));
+        // Fixtures name commits, so an id must not change with the toolchain's hasher.
+        let hash = Sha256::digest(self.commits.len().to_string());
+        let sha = Sha::from_iter(hash[..20].iter().map(|byte| format!("{byte:02x}")));
         self.positions.insert(sha.clone(), self.commits.len());
         self.commits.push(Commit { sha: sha.clone(), parents, files });
         sha
