@@ -31,7 +31,7 @@ pub struct Place {
 /// The runs of one pull request, or of one other subject.
 pub struct Trail {
     pub origin: Origin,
-    /// Newest first.
+    /// Never empty.
     pub runs: Vec<Sighting>,
 }
 
@@ -63,7 +63,10 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
     let search = Search { subject: None, jobs: &jobs, since: earlier(net.now(), 48 * HOUR) };
     let (found, errors) = context.systems.find(&search, &[]).await?;
     let mut runs = found.ours;
-    runs.sort_by_key(|run| (run.state.has_ended(), Reverse(run.finished), Reverse(run.id)));
+    // Should there be too many, those that have just ended come first, and then those that are going.
+    runs.sort_by_key(|run| {
+        (run.finished < Some(lately), run.state.has_ended(), Reverse(run.finished))
+    });
     // Only Azure's runs can be marked as done with. Those of other systems fade with time.
     // A deleted run's tag cannot be taken off.
     let is_long_gone = |run: &Sighting| {
