@@ -113,3 +113,16 @@ fn cancel_does_not_undo_a_pass() {
         assert_eq!(s.does_nothing(&s.comment("/azure-ci cancel")).await.status, Some(0));
     });
 }
+
+#[test]
+fn a_cancel_that_a_push_overtakes_leaves_the_new_runs_alone() {
+    play(RULES, async |s| {
+        s.script(3, &[PASS.after(minutes(5))]);
+        s.open(&["tool/a"]);
+        s.once(GitHub, "POST check-runs", Fault::Delay(seconds(20)));
+        let cancel = s.launch(&s.comment("/azure-ci cancel"));
+        s.sleep(seconds(5)).await;
+        s.ends(&s.push(&["tool/b"]), PASSED).await;
+        cancel.ends(CANCELLED).await;
+    });
+}

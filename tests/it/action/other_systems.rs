@@ -268,3 +268,13 @@ fn of_two_runs_with_one_dispatch_id_the_later_is_cancelled() {
         assert_eq!(results(s), ["succeeded", "canceled"]);
     });
 }
+
+#[test]
+fn a_cancel_comment_stops_the_run() {
+    play_on_both("", async |s, pipeline| {
+        s.script(pipeline, &[HANG]);
+        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+        s.ends(&s.comment("/azure-ci cancel"), CANCELLED).await;
+        assert_eq!(results(s), ["canceled"]);
+    });
+}

@@ -42,13 +42,16 @@ fn a_request_that_never_arrived_is_sent_again() {
 
 #[test]
 fn a_run_that_turns_up_after_it_was_queued_again_stands_as_the_older() {
-    play(RULES, async |s| {
-        s.script(3, &[PASS.after(minutes(10))]);
-        s.world().runs.list_lag = minutes(3);
-        s.once(Azure, "POST builds", Fault::LoseReply);
-        s.ends(&s.open(&["tool/a"]), PASSED).await;
-        assert_eq!(s.runs(), ["3 succeeded", "3 canceled"]);
-    });
+    for keeps_trigger_info in [true, false] {
+        play(RULES, async |s| {
+            s.world().azure.keeps_trigger_info = keeps_trigger_info;
+            s.script(3, &[PASS.after(minutes(10))]);
+            s.world().runs.list_lag = minutes(3);
+            s.once(Azure, "POST builds", Fault::LoseReply);
+            s.ends(&s.open(&["tool/a"]), PASSED).await;
+            assert_eq!(s.runs(), ["3 succeeded", "3 canceled"]);
+        });
+    }
 }
 
 #[test]

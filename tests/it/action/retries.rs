@@ -166,3 +166,13 @@ fn a_run_that_someone_retries_just_before_we_would_is_not_retried_twice() {
         assert_eq!(s.count(Azure, "PATCH builds/*"), 0);
     });
 }
+
+#[test]
+fn a_cancelled_run_that_someone_brought_to_a_pass_in_azure_counts() {
+    play(RULES, async |s| {
+        s.script(3, &[Script::ends(Outcome::Cancelled), PASS, FAIL]);
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        s.world().attempt(9001, None);
+        s.ends(&s.event("edited"), PASSED).await;
+    });
+}

@@ -163,3 +163,15 @@ fn a_sweep_finishes_a_gate_that_rests_on_a_reused_run() {
         assert_eq!((s.gate().state(), s.runs()), ("success", vec!["3 succeeded".into()]));
     });
 }
+
+#[test]
+fn an_earlier_pushs_pass_does_not_replace_this_ones_failure() {
+    play(&reusing(RULES), async |s| {
+        s.ends(&s.open(&["tool/a"]), PASSED).await;
+        s.always(GitHub, "GET trees/*", refusal(404, "Not Found"));
+        s.once(Azure, "POST builds", refusal(400, "No such pool"));
+        s.ends(&s.push(&["README.md"]), FAILED).await;
+        s.mend();
+        s.ends(&s.event("edited"), FAILED).await;
+    });
+}

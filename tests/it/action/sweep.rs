@@ -185,3 +185,35 @@ fn a_pass_after_the_timeout_has_timed_out_until_someone_asks_again() {
         });
     }
 }
+
+#[test]
+fn a_detached_gate_is_carried_on_while_the_rest_of_its_workflow_still_runs() {
+    play(RULES, async |s| {
+        s.script(3, &[PASS.after(minutes(10))]);
+        let job = detached(s.open(&["tool/a"]));
+        s.ends(&job, DETACHED).await;
+        s.world().github.jobs.get_mut(&job.id).unwrap().ended = None;
+        s.sleep(minutes(15)).await;
+        s.sweep().await;
+        assert_eq!(s.gate().state(), "success");
+    });
+}
+
+#[test]
+fn a_gate_that_nothing_leads_to_is_found_in_time() {
+    play(RULES, async |s| {
+        s.once(GitHub, "GET compare/*", Fault::Delay(minutes(1)));
+        s.begin(&s.open(&["README.md"])).await.dies().await;
+        let head = s.head();
+        s.world().github.jobs.clear();
+        s.sleep(minutes(1)).await;
+        (0..110).for_each(|_| _ = s.open(&["README.md"]));
+        for _ in 0..100 {
+            if s.check_on(&head, GATE).state() == "neutral" {
+                return;
+            }
+            s.sweep().await;
+        }
+        panic!("a hundred sweeps did not find it");
+    });
+}

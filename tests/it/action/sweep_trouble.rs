@@ -263,3 +263,28 @@ fn a_deleted_run_still_leads_to_its_gate_among_many_newer_pull_requests() {
         assert_eq!(s.check_on(&head, GATE).state(), "failure");
     });
 }
+
+#[test]
+fn a_sweep_ends_no_gate_on_the_word_of_a_list_that_is_out_of_date() {
+    play(RULES, async |s| {
+        s.script(3, &[HANG]);
+        let former = s.open(&["tool/a"]).payload["pull_request"].clone();
+        s.ends(&detached(s.push(&["tool/b"])), DETACHED).await;
+        s.once(GitHub, "GET pulls", Fault::Refuse(Reply::json(200, [former])));
+        s.sweep().await;
+        assert_eq!((s.gate().state(), s.runs()), ("in_progress", vec!["3 unfinished".into()]));
+    });
+}
+
+#[test]
+fn a_sweep_cancels_no_run_of_a_forks_head_on_the_word_of_such_a_list() {
+    play(RULES, async |s| {
+        s.script(3, &[HANG]);
+        let former = s.open_fork(&["tool/a"]).payload["pull_request"].clone();
+        s.push(&["tool/b"]);
+        s.ends(&detached(s.approve()), DETACHED).await;
+        s.once(GitHub, "GET pulls", Fault::Refuse(Reply::json(200, [former])));
+        s.sweep().await;
+        assert_eq!(s.runs(), ["3 unfinished"]);
+    });
+}

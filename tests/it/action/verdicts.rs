@@ -202,3 +202,14 @@ fn in_a_plan_of_over_50_runs_a_failures_check_follows_its_retry() {
         assert_eq!(s.check("c7").state(), "success");
     });
 }
+
+#[test]
+fn the_log_tells_each_result_once_and_why_a_gate_without_runs_did_not_pass() {
+    play(RULES, async |s| {
+        s.script(2, &[FAIL.after(minutes(1))]);
+        let log = s.ends(&s.open(&["core/a"]), FAILED).await.log;
+        assert_eq!(["core: Passed", "app: Failed"].map(|it| log.matches(it).count()), [1, 1]);
+        let log = s.ends(&s.open_fork(&["core/a"]), ACTION_REQUIRED).await.log;
+        says(&log, &[&format!("/azure-ci run {}", s.head())]);
+    });
+}
