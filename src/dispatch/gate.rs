@@ -104,7 +104,9 @@ impl<'a> Gate<'a> {
     /// For a job that is cancelled before it hears whether its gate was made.
     async fn withdraw(&self) {
         let gates = list(self.context, self.subject()).await.unwrap_or_default();
-        for gate in gates.iter().filter(|gate| self.is_own(gate)) {
+        // Another App can copy a gate only once it is there.
+        let app = gates.iter().find(|gate| self.is_own(gate)).map(|gate| gate.app);
+        for gate in gates.iter().filter(|gate| self.is_own(gate) && Some(gate.app) == app) {
             let ended =
                 tidy::end_gate(self.context, gate, Conclusion::Cancelled, "Cancelled").await;
             self.context.net.tolerate("end the gate", ended);

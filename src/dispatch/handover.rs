@@ -47,6 +47,9 @@ impl Session<'_> {
     pub async fn abandon(&mut self) -> Stop {
         let (context, subject) = (self.context, self.gate.subject().clone());
         context.net.hurry();
+        if self.is_shared {
+            self.run_checks.expect_others();
+        }
         let (mut found, since) = (Vec::new(), self.gate.record.since);
         let search = async {
             found = tidy::find(context, &subject, &self.jobs, since).await.unwrap_or_default()

@@ -145,9 +145,9 @@ pub(super) async fn end_superseded(context: &Context, gate: &Past, why: &str) ->
         other => other?,
     }
     let listed = posted_checks::list(context, &gate.mark.key, gate.app).await?;
-    let own =
-        listed.iter().filter(|(key, check)| *key == gate.mark.key && check.conclusion().is_none());
-    let open = own.map(|(_, check)| (check.id, Some(check.name.clone()))).collect();
+    // Those of another target go too, since this gate may have hidden theirs.
+    let open = listed.iter().filter(|(_, check)| check.conclusion().is_none());
+    let open = open.map(|(_, check)| (check.id, Some(check.name.clone()))).collect();
     posted_checks::close(context, &gate.mark.key, open, Conclusion::Cancelled, why).await;
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Starting and cancelling runs.
 
+use futures_util::future::join;
+
 use super::Runs;
 use crate::dispatch::outcome::fact;
 use crate::dispatch::{WIDTH, tidy};
@@ -168,14 +170,17 @@ impl Runs<'_> {
 
     /// Cancels everything that is unfinished.
     pub async fn abandon(&mut self) {
-        let surplus = self.surplus();
-        let going = Vec::from_iter(
-            self.slots.iter().filter_map(|slot| slot.awaited()).cloned().chain(surplus),
-        );
-        self.slots
-            .iter_mut()
-            .filter(|slot| slot.awaited().is_some())
-            .for_each(|slot| slot.force(Forced::Cancelled));
-        self.context.net.tolerate("cancel a run", tidy::cancel(self.context, &going).await);
+        let (context, surplus) = (self.context, self.surplus());
+        let awaited = self.slots.iter_mut().filter(|slot| slot.awaited().is_some());
+        // One that the request did not reach is left for the next job to adopt.
+        let cancelled = awaited.map(async |slot| {
+            let result = tidy::cancel(context, slot.awaited()).await;
+            if context.net.tolerate("cancel a run", result).is_some() {
+                slot.force(Forced::Cancelled);
+            }
+        });
+        let (_, result) =
+            join(together(5 * WIDTH, cancelled), tidy::cancel(context, &surplus)).await;
+        context.net.tolerate("cancel a run", result);
     }
 }

@@ -114,8 +114,10 @@ impl Oracle {
             }
             let counts = is_live(twin, world.now)
                 || (passed(twin, world.now) && !twin.deleted && !twin.was_cancelled());
-            // Without a mark, only the same commit can show that a run is ours.
-            if !counts || (is_unmarked(twin) && commit_of(twin) != commit_of(run)) {
+            // Without a mark, only the same commit and parameters can show that a run is ours.
+            // Server 2020 never tells a run's parameters.
+            let is_alike = commit_of(twin) == commit_of(run) && world.azure.api_version >= 7.0;
+            if !counts || (is_unmarked(twin) && !is_alike) {
                 continue;
             }
             let lag = match twin.attempts.len() {
@@ -143,10 +145,24 @@ impl Oracle {
         let failures: Vec<_> = attempts.filter(|it| it.outcome != Outcome::Succeeded).collect();
         let jobs = self.truth.jobs_of(world, &purpose.subject);
         let asks = |job: &&JobId| job.attempt > 1 || *self.truth.role(**job) != Role::Event;
-        // So does an event that wants a run again which we had cancelled, as on reopening.
+        // So does an event that wants a cancelled run again. If a person cancelled it, that takes
+        // a reopening or a return to this head or target.
+        let revives = |job: &&JobId| {
+            let event = &world.github.jobs[job].job.payload;
+            let action = event["action"].as_str().unwrap_or_default();
+            matches!(action, "synchronize" | "reopened" | "ready_for_review")
+                || event["changes"].is_object()
+        };
+        let revived = jobs
+            .iter()
+            .filter(revives)
+            .count()
+            .min(runs.iter().filter(|it| self.truth.stopped.contains(&it.id)).count());
         let attempts = runs.iter().flat_map(|run| &run.attempts);
         let withdrawn = attempts.filter(|it| it.cancelled_by.is_some()).count();
-        let asked = jobs.iter().filter(asks).count() + withdrawn.min(jobs.len().saturating_sub(1));
+        let asked = jobs.iter().filter(asks).count()
+            + revived
+            + withdrawn.min(jobs.len().saturating_sub(1));
         let retries = self.truth.rules.components[purpose.component].retries;
 
         // Jobs that raced each made an attempt before either could have failed.
@@ -157,7 +173,14 @@ impl Oracle {
                 chain.push(attempt);
             }
         }
-        let stopped = runs.len() <= 2 && chain.iter().any(|it| it.outcome == Outcome::Cancelled);
+        // A run that was cancelled only after its timeout had failed already.
+        let limit = Duration::from_secs(
+            60 * self.truth.rules.components[purpose.component].timeout_minutes - 30,
+        );
+        let was_stopped = |it: &&Attempt| {
+            it.outcome == Outcome::Cancelled && it.ends_at < Some(it.queued_at + limit)
+        };
+        let stopped = runs.len() <= 2 && chain.iter().any(was_stopped);
         let saw =
             |it: &&Attempt| it.queued_at + Duration::from_secs(300) < world.now || jobs.len() == 1;
         if chain.iter().all(saw)
