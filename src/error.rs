@@ -23,7 +23,7 @@ pub enum Error {
     Rules(#[from] RulesError),
     #[error(transparent)]
     Changes(#[from] ChangesError),
-    /// A service does not accept who we are.
+    /// The inputs give no access to a service: it does not accept who we are, or is not at that address.
     #[error("{0}")]
     Credential(String),
     /// A service understood the request and said no.

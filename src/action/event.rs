@@ -103,7 +103,8 @@ fn pull_request(payload: &Value, rules: Source, merge: Option<Sha>) -> Result<Tr
     let change = match payload["action"].as_str().unwrap_or_default() {
         "synchronize" => Change::Pushed(payload["before"].as_str().and_then(Sha::parse)),
         "edited" if payload["changes"]["base"].is_object() => Change::Retargeted,
-        "reopened" | "ready_for_review" => Change::Resumed,
+        "reopened" => Change::Reopened,
+        "ready_for_review" => Change::Ready,
         "closed" => Change::Closed,
         _ => Change::Other,
     };

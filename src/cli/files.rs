@@ -25,6 +25,17 @@ pub struct RulesFile {
     pub path: Option<String>,
 }
 
+impl RulesFile {
+    pub fn at_default_path(bytes: &[u8]) -> Result<Self> {
+        let path = rules::DEFAULT_PATH;
+        Ok(Self {
+            rules: Rules::parse(path, bytes)?,
+            name: path.to_owned(),
+            path: Some(path.to_owned()),
+        })
+    }
+}
+
 impl RulesOption {
     pub fn location(&self) -> PathBuf {
         self.rules.clone().unwrap_or_else(|| root().join(rules::DEFAULT_PATH))

@@ -13,7 +13,7 @@ use crate::git::Git;
 use crate::plan::{self, Plan, Request};
 use crate::report::markdown::Report;
 use crate::report::{json, mermaid, terminal};
-use crate::rules::{Event, Occasion, Rules, RulesChange};
+use crate::rules::{self, Event, Occasion, Rules, RulesChange};
 
 const MAX_INPUT_BYTES: usize = 1 << 30;
 
@@ -114,7 +114,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
     let (file, source) = match &arguments.pr {
         Some(pull_request) => super::pull::read(pull_request, &arguments.rules)?,
         None => {
-            let file = arguments.rules.load()?;
+            let file = rules_at_head(arguments).unwrap_or_else(|| arguments.rules.load())?;
             let source = local_source(arguments, &file)?;
             (file, source)
         }
@@ -142,6 +142,13 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
     let plan = Plan::new(rules, &request);
     show(&plan, arguments.format)?;
     Ok(if plan.is_rejected() { Exit::DidNotPass } else { Exit::Passed })
+}
+
+/// Another revision is planned with its own rules, if it has any and none are named.
+fn rules_at_head(arguments: &Arguments) -> Option<Result<RulesFile>> {
+    let head = arguments.head.as_ref().filter(|_| arguments.rules.rules.is_none())?;
+    let git = Git::discover()?;
+    Some(RulesFile::at_default_path(&git.file_at(&git.commit(head).ok()?, rules::DEFAULT_PATH)?))
 }
 
 fn local_source(arguments: &Arguments, file: &RulesFile) -> Result<Source> {

@@ -9,7 +9,7 @@ use crate::git::Git;
 use crate::github::{Credential, GitHub};
 use crate::native;
 use crate::net::{Base, Net, Reader};
-use crate::rules::{self, Rules};
+use crate::rules;
 use crate::text::quoted;
 
 /// Where a repository lies.
@@ -24,7 +24,7 @@ fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-/// Uses the local rules, so that an edit can be tried on a real change. With none, uses the pull request's.
+/// Uses the local rules, so that an edit can be tried on a real change, unless the change has an edit of its own.
 pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, Source)> {
     let (address, number) = locate(argument)?;
     let local = (option.rules.is_some() || option.location().exists())
@@ -53,18 +53,15 @@ pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, S
         };
         let diff =
             github.diff_from_fork(&tip.unwrap_or(pull.base.sha.clone()), &pull.head.sha).await?;
-        let file = match local {
+        let brings_rules = option.rules.is_none() && diff.changes.contains(rules::DEFAULT_PATH);
+        let file = match local.filter(|_| !brings_rules) {
             Some(file) => file,
             None => {
                 let path = rules::DEFAULT_PATH;
                 let bytes = github.rules_file(path, &pull.head.sha).await?.ok_or_else(|| {
-                    Error::Input(format!("there is no {path}, here or in the pull request; name the rules with --rules"))
+                    Error::Input(format!("the pull request has no {path}; use --rules"))
                 })?;
-                RulesFile {
-                    rules: Rules::parse(path, &bytes)?,
-                    path: Some(path.to_owned()),
-                    name: path.to_owned(),
-                }
+                RulesFile::at_default_path(&bytes)?
             }
         };
         let earlier_rules = match file.path.as_ref().filter(|path| diff.changes.contains(path)) {

@@ -8,7 +8,7 @@ use super::outcome::Outcome;
 use super::session::Session;
 use super::{Context, basis, commands, merge, tidy};
 use crate::error::{Error, Exit, Result};
-use crate::gate::{Ask, Past, Record, RulesSource, Source, Subject};
+use crate::gate::{Ask, Drafts, Past, Record, RulesSource, Source, Subject};
 use crate::github::Pull;
 use crate::sha::Sha;
 
@@ -35,8 +35,9 @@ pub enum Change {
     /// With the head before.
     Pushed(Option<Sha>),
     Retargeted,
-    /// Reopened, or ready for review.
-    Resumed,
+    Reopened,
+    /// No longer a draft.
+    Ready,
     Closed,
     Other,
 }
@@ -159,7 +160,11 @@ async fn pull_request<'a>(context: &'a Context, event: &PullEvent) -> Result<Arr
     if let Some(outcome) = pull.as_ref().ok().and_then(|pull| out_of_date(context, event, pull)) {
         return Ok(Arrival::Done(outcome));
     }
-    let ask = if event.change == Change::Other { Ask::Nothing } else { Ask::Resume };
+    let ask = match event.change {
+        Change::Other => Ask::Nothing,
+        Change::Ready if context.options.drafts == Drafts::Run => Ask::Nothing,
+        _ => Ask::Resume,
+    };
     let mut record = new_record(context, subject, Some(event.rules), ask);
     record.floor = (event.change == Change::Retargeted).then(|| event.pull.base.sha.clone());
     let (pull, earlier) = match pull {
@@ -180,8 +185,16 @@ async fn pull_request<'a>(context: &'a Context, event: &PullEvent) -> Result<Arr
 async fn closed<'a>(context: &'a Context, event: &PullEvent) -> Result<Arrival<'a>> {
     context.check_inputs()?;
     let subject = subject_of(&event.pull);
-    let source =
-        RulesSource { path: context.rules_path.clone(), source: Source::Target, commit: None };
+    let gates = earlier_gates(context, &subject).await;
+    let pinned = gates
+        .iter()
+        .rev()
+        .find_map(|gate| gate.record.clone()?.rules.filter(|rules| rules.commit.is_some()));
+    let source = pinned.unwrap_or(RulesSource {
+        path: context.rules_path.clone(),
+        source: Source::Target,
+        commit: None,
+    });
     let rules = basis::read_rules(context, &subject, &subject.head, &source).await.ok();
     let jobs = rules.map(|(rules, _)| tidy::listed_jobs(&rules)).unwrap_or_default();
     let runs = tidy::find(context, &subject, &jobs, context.net.now()).await?;

@@ -259,8 +259,11 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
         let net = &self.gate.context.net;
         net.hurry();
         let searched = async {
-            if self.runs.is_unsettled() {
-                let _ = self.runs.observe().await;
+            while self.runs.is_unsettled()
+                && self.runs.observe().await.is_ok()
+                && self.runs.is_unsettled()
+            {
+                let _ = net.pause(SECOND / 4).await;
             }
         };
         net.within(TIME_TO_LOOK.left(net), join(self.gate.refresh(), searched)).await;

@@ -3,7 +3,7 @@
 use futures_util::future::{OptionFuture, join};
 
 use super::handover::TIME_TO_END;
-use super::{Context, Stop, tidy};
+use super::{Context, Leave, Stop, tidy};
 use crate::error::{Error, Result};
 use crate::gate::{Ask, CheckKind, CheckMark, Drafts, Memory, Past, Record, Subject};
 use crate::github::{Check, CheckState, Progress, Pull};
@@ -141,7 +141,7 @@ impl<'a> Gate<'a> {
         self.rivals.iter().filter(|rival| rival.id < self.id)
     }
 
-    fn rules_before(&self) -> Option<&Record> {
+    pub fn rules_before(&self) -> Option<&Record> {
         let earlier = self.earlier().filter(|gate| gate.mark.key == self.mark.key);
         earlier
             .filter_map(|gate| gate.record.as_ref())
@@ -243,6 +243,7 @@ impl<'a> Gate<'a> {
     fn with_record(&self, state: &CheckState) -> CheckState {
         let mut state = state.clone();
         state.output.text = Some(self.record.encode());
+        state.is_last = state.conclusion().is_some() && self.context.leave != Leave::AfterOneStep;
         state
     }
 

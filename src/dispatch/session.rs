@@ -125,6 +125,14 @@ impl<'a> Session<'a> {
 
     /// Copies what earlier gates decided, since they can be deleted.
     fn inherit(&mut self) {
+        // A comment may be handled by another workflow, which must not show what this one hides.
+        let hidden = self
+            .gate
+            .rules_before()
+            .filter(|_| self.gate.borrows_rules)
+            .map(|before| before.options.failure_details);
+        let shown = &mut self.gate.record.options.failure_details;
+        *shown = hidden.map_or(*shown, |hidden| hidden.max(*shown));
         let borrowed = self.gate.record.rules.take_if(|_| self.gate.borrows_rules);
         let (memory, record) = (self.gate.memory(), &mut self.gate.record);
         if memory.ask == Ask::Cancel {

@@ -89,8 +89,8 @@ pub enum PerRunChecks {
     None,
 }
 
-/// How much of a failure is shown.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// How much of a failure is shown, most first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Depth {
     Full,

@@ -27,6 +27,8 @@ pub struct Sighting {
     pub is_open: bool,
     /// A retry in place was asked for and never began.
     pub resists_retry: bool,
+    /// Its pipeline starts nothing for now.
+    pub is_paused: bool,
 }
 
 impl Sighting {
@@ -45,6 +47,7 @@ impl Sighting {
             link,
             is_open: false,
             resists_retry: false,
+            is_paused: false,
         }
     }
 

@@ -28,6 +28,8 @@ pub struct Slot {
     /// How an attempt counts, whatever its system says.
     forced: Option<(u32, Forced)>,
     forgiven: u32,
+    /// The attempt that an earlier gate saw pass in time. Its end time can move afterwards.
+    passed_before: u32,
     pub unsettled: Option<Unsettled>,
     /// Starts of the next attempt that came to nothing, or whose run may yet turn up.
     pub doubts: u32,
@@ -57,6 +59,7 @@ impl Slot {
             run,
             forced,
             forgiven: 0,
+            passed_before: 0,
             unsettled,
             doubts: 0,
             stops_by: None,
@@ -123,7 +126,7 @@ impl Slot {
             (None, Some(run))
                 if run.state.has_passed()
                     && self.outlasted(run)
-                    && self.forgiven < run.mark.attempt =>
+                    && self.forgiven.max(self.passed_before) < run.mark.attempt =>
             {
                 Ending::TimedOut
             }
@@ -202,13 +205,15 @@ impl Slot {
         if entry.attempt < self.attempts() {
             return;
         }
+        self.passed_before = entry.passed.map_or(0, |_| entry.attempt);
         self.forced = entry.forced.clone().map(|forced| (entry.attempt, forced));
         if let Some(id) = entry.id.filter(|_| self.run.is_none()) {
             let (mut mark, mut commit) = (self.mark(entry.attempt), commit.clone());
             if let Some(reused) = &entry.reused {
                 (mark.key.head, commit) = reused.clone();
             }
-            let link = Link { id: entry.number, url: String::new() };
+            let number = if matches!(self.job, Job::Jenkins(_)) { entry.number } else { Some(id) };
+            let link = Link { id: number, url: String::new() };
             let mut run = Sighting::new(self.job.clone(), id, mark, commit, now, link);
             run.state = match entry.passed {
                 Some(Pass::Clean) => State::Ended(Ending::Passed),

@@ -120,7 +120,7 @@ impl GitHub {
         };
         let installation: Installation =
             as_app(Call::get(self.at("installation"))).await?.json(NAME)?;
-        app.id.set(installation.app_id);
+        app.id.set(installation.app_id.or(app.issuer.parse().ok()));
         let url = self.api.at(&format!("app/installations/{}/access_tokens", installation.id));
         let name = self.repository.rsplit('/').next();
         let minted: Minted =

@@ -69,13 +69,15 @@ pub struct CheckState {
     pub output: Output,
     pub url: Option<String>,
     pub annotations: Vec<Annotation>,
+    /// It is a job's last word on a gate, and worth any wait.
+    pub is_last: bool,
 }
 
 impl CheckState {
     pub fn new(progress: Progress, title: &str, summary: &str) -> Self {
         let title = Some(shorten(&printable(title), 250).into_owned());
         let output = Output { title, summary: Some(summary.to_owned()), text: None };
-        Self { progress, output, url: None, annotations: Vec::new() }
+        Self { progress, output, url: None, annotations: Vec::new(), is_last: false }
     }
 
     pub fn conclusion(&self) -> Option<Conclusion> {
@@ -187,6 +189,7 @@ impl GitHub {
         identity: &Value,
         state: &CheckState,
     ) -> Result<Check> {
+        let call = if state.is_last { call.clone().last() } else { call.clone() };
         let mut versions = state.plainer_versions().to_vec();
         versions.dedup();
         let mut versions = versions.iter();

@@ -60,6 +60,8 @@ impl Base {
 pub(super) enum Effort {
     /// Until patience runs out.
     Full,
+    /// Also past the job's wait, for a rate limit, since nothing else would end the gate.
+    Last,
     /// A few times, since there is another way to the answer.
     Limited,
     /// Twice, and with no wait for a rate limit, since nothing hangs on the answer.
@@ -153,6 +155,10 @@ impl Call {
         Self { is_perishable: true, ..self.creating() }
     }
 
+    pub fn last(self) -> Self {
+        Self { effort: Effort::Last, ..self }
+    }
+
     pub fn limited(self) -> Self {
         Self { effort: Effort::Limited, ..self }
     }
@@ -193,6 +199,12 @@ impl Reply {
 
     pub fn text(&self) -> String {
         String::from_utf8_lossy(self.content()).into_owned()
+    }
+
+    /// JSON that stops in the middle.
+    pub(super) fn is_cut_short(&self) -> bool {
+        let content = self.content().trim_ascii();
+        self.status == 200 && content.starts_with(b"{") && !content.ends_with(b"}")
     }
 
     pub fn is_html(&self) -> bool {

@@ -19,6 +19,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// After a signal, how long a call that creates something may still take to say what it made.
 const LAST_WORD: Duration = Duration::from_millis(1200);
+/// GitHub's quota is renewed every hour.
+const LONGEST_RESET: Duration = MINUTE.saturating_mul(65);
 /// A rate limit is waited out this often, even once patience has run out.
 const THROTTLED_TRIES: u32 = 6;
 
@@ -42,16 +44,33 @@ impl Service {
         let (began, give_up) = (net.now(), later(net.now(), net.tempo.patience()));
         let mut tries = 0;
         loop {
-            self.keep_quiet(effort, give_up).await?;
+            let latest = match effort {
+                Effort::Brief => later(net.now(), 5 * SECOND),
+                Effort::Last if tries > 0 => later(began, LONGEST_RESET).max(net.deadline),
+                _ => give_up.max(net.deadline),
+            };
+            match self.keep_quiet(latest).await {
+                // The limit may be on other calls only.
+                Err(Error::Unavailable(_)) if effort == Effort::Last && tries == 0 => {}
+                other => other?,
+            }
             if call.is_perishable && between(began, net.now()) > net.tempo.glance().max(SECOND) {
-                let message = format!("{} is slow to take {}", self.name, call.describe());
-                return Err(Error::Deferred(message));
+                return Err(match self.quiet_until.get() > began {
+                    true => Error::Deferred(format!(
+                        "the rate limit of {} keeps holding up {}",
+                        self.name,
+                        call.describe()
+                    )),
+                    false => self.unavailable(call, "it cannot be reached"),
+                });
             }
             tries += 1;
             let (outcome, is_throttled) = match self.exchange(call, effort).await? {
                 Ok(reply) => {
                     let is_throttled = self.note_limits(&reply, tries);
-                    let is_passing = matches!(reply.status, 408 | 500..) && !call.creates;
+                    let is_cut = call.keep.is_none() && reply.is_cut_short();
+                    let is_passing =
+                        (is_cut || matches!(reply.status, 408 | 500..)) && !call.creates;
                     if !is_throttled && !is_passing {
                         return Ok(reply);
                     }
@@ -71,7 +90,7 @@ impl Service {
                 Effort::Brief => tries < 2,
                 _ if is_throttled => has_time || tries < THROTTLED_TRIES,
                 Effort::Limited => has_time && tries < 3,
-                Effort::Full => has_time,
+                Effort::Full | Effort::Last => has_time,
             };
             if !tries_again {
                 return outcome;
@@ -87,17 +106,15 @@ impl Service {
         whole / 2 + whole / 2000 * (self.net.random() % 1000) as u32
     }
 
-    async fn keep_quiet(&self, effort: Effort, give_up: Timestamp) -> Result<()> {
+    /// Fails at once if the pause would end after `latest`.
+    async fn keep_quiet(&self, latest: Timestamp) -> Result<()> {
         let net = &self.net;
         while !net.is_hurried.get() && self.quiet_until.get() > net.now() {
             let until = self.quiet_until.get();
             let wait = between(net.now(), until);
-            let is_too_long = match effort {
-                Effort::Brief => wait > 5 * SECOND,
-                _ => until > give_up.max(net.deadline),
-            };
+
             let request = format!("{} asked for a pause of {}", self.name, elapsed(wait));
-            if is_too_long {
+            if until > latest {
                 return Err(Error::Unavailable(format!("{request}; try again after that")));
             }
             if wait > MINUTE {

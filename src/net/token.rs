@@ -7,7 +7,7 @@ use tokio::sync::Mutex;
 
 use super::Net;
 use crate::error::Result;
-use crate::time::{MINUTE, between, earlier};
+use crate::time::{MINUTE, between, earlier, later};
 
 pub fn bearer(net: &Net, token: &str) -> SecretString {
     net.log.mask(token);
@@ -22,7 +22,13 @@ pub fn basic(net: &Net, user: &str, password: &str) -> SecretString {
 }
 
 #[derive(Default)]
-pub struct Renewed(Mutex<Option<(SecretString, Timestamp)>>);
+pub struct Renewed(Mutex<Option<Held>>);
+
+struct Held {
+    header: SecretString,
+    renew_at: Timestamp,
+    expires: Timestamp,
+}
 
 impl Renewed {
     /// The `Authorization` header. `mint` gives a new token and its expiry, for one caller at a time.
@@ -32,18 +38,26 @@ impl Renewed {
         mint: impl Future<Output = Result<(String, Timestamp)>>,
     ) -> Result<SecretString> {
         let mut held = self.0.lock().await;
-        if let Some((header, _)) = held.as_ref().filter(|(_, renew_at)| net.now() < *renew_at) {
-            return Ok(header.clone());
+        if let Some(held) = held.as_ref().filter(|held| net.now() < held.renew_at) {
+            return Ok(held.header.clone());
         }
-        let (token, expires) = mint.await?;
-        let margin = (between(net.now(), expires) / 2).min(10 * MINUTE);
-        Ok(held.insert((bearer(net, &token), earlier(expires, margin))).0.clone())
+        match (mint.await, held.as_mut().filter(|held| net.now() < held.expires)) {
+            (Ok((token, expires)), _) => {
+                let margin = (between(net.now(), expires) / 2).min(10 * MINUTE);
+                let (header, renew_at) = (bearer(net, &token), earlier(expires, margin));
+                Ok(held.insert(Held { header, renew_at, expires }).header.clone())
+            }
+            (Err(error), Some(still_valid)) => {
+                net.tolerate::<()>("renew a token", Err(error));
+                still_valid.renew_at = later(net.now(), MINUTE).min(still_valid.expires);
+                Ok(still_valid.header.clone())
+            }
+            (Err(error), None) => Err(error),
+        }
     }
 
     /// Forgets a token that was turned away, unless it has been replaced already.
     pub async fn discard(&self, refused: &SecretString) {
-        let is_it =
-            |(header, _): &mut (SecretString, _)| header.expose_secret() == refused.expose_secret();
-        self.0.lock().await.take_if(is_it);
+        self.0.lock().await.take_if(|held| held.header.expose_secret() == refused.expose_secret());
     }
 }

@@ -14,7 +14,7 @@ use crate::schedule::{Ending, Step};
 use crate::sha::Sha;
 use crate::systems::{Order, Start};
 use crate::text::printable;
-use crate::time::{between, later};
+use crate::time::later;
 
 /// Between two looks at whether the gate still counts.
 const MOST_STEPS: usize = 100;
@@ -44,11 +44,20 @@ impl Runs<'_> {
     }
 
     pub(super) fn announce(&self, verb: &str, run: RunId, seen: &Sighting) {
-        self.context.net.log.info(&format!(
-            "{verb} {}: {}",
-            printable(&self.plan.runs[run].name),
-            seen.link.url
-        ));
+        let (name, url) = (printable(&self.plan.runs[run].name), &seen.link.url);
+        self.context.net.log.info(&format!("{verb} {name}: {url}"));
+        self.announced.borrow_mut().insert(url.clone());
+    }
+
+    /// A workflow's run and a Jenkins build can get their link only some time after their start.
+    pub(super) fn announce_late_links(&self) {
+        for (run, slot) in self.slots.iter().enumerate() {
+            if let Some(seen) =
+                slot.awaited().filter(|seen| !self.announced.borrow().contains(&seen.link.url))
+            {
+                self.announce("Queued", run, seen);
+            }
+        }
     }
 
     /// One run's trouble stops no other. Tells whether a commit was refused as stale.
@@ -131,11 +140,11 @@ impl Runs<'_> {
         }
     }
 
-    /// The start is due again at once, until no run has been taken for too long.
+    /// The start is due again at once, for as long as the job waits.
     fn note_deferral(&mut self, message: &str) -> Result<()> {
         let net = &self.context.net;
         let since = *self.deferred.get_or_insert(net.now());
-        if between(since, net.now()) < net.tempo.outage() {
+        if net.now() < net.deadline.max(later(since, net.tempo.outage())) {
             return Ok(());
         }
         Err(Error::Unavailable(message.to_owned()))

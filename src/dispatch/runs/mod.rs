@@ -6,7 +6,8 @@ mod observe;
 mod reuse;
 mod twins;
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -41,6 +42,8 @@ pub(super) struct Runs<'a> {
     searched: Timestamp,
     /// Since when every start has been held up.
     deferred: Option<Timestamp>,
+    /// The links that the log has.
+    announced: RefCell<BTreeSet<String>>,
     notes: explain::Notes,
 }
 
@@ -80,6 +83,7 @@ impl<'a> Runs<'a> {
             contested_until: None,
             searched: Timestamp::MIN,
             deferred: None,
+            announced: RefCell::default(),
             notes: explain::Notes::new(slots.len(), context.net.now()),
             context,
             plan,
@@ -168,6 +172,9 @@ impl<'a> Runs<'a> {
             let seen = slot.current().filter(|seen| is_its_result && !seen.is_recalled());
             let activity = seen.and_then(|seen| match (&seen.state, self.notes.activity(run)) {
                 (State::Cancelling, _) => Some("cancelling".to_owned()),
+                (State::Queued, _) if seen.is_paused => {
+                    Some("queued, and its pipeline is paused".to_owned())
+                }
                 (State::Queued, None) => Some("queued".to_owned()),
                 (_, activity) => activity.map(str::to_owned),
             });

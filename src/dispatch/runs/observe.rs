@@ -96,6 +96,7 @@ impl Runs<'_> {
         let unseen = Vec::from_iter(awaited.filter(|run| !self.was_found(run)));
         let fresh = self.context.systems.observe(&unseen).await?;
         self.see(&fresh);
+        self.announce_late_links();
         Ok(())
     }
 

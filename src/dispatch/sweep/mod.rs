@@ -10,7 +10,7 @@ use leads::{Place, Trail};
 
 use super::outcome::Outcome;
 use super::{Context, tidy};
-use crate::error::{Error, Exit, Result, optional};
+use crate::error::{Exit, Result, optional};
 use crate::gate::{Key, Origin, Record, Sighting};
 use crate::github::Pull;
 use crate::net::together;
@@ -49,12 +49,6 @@ pub async fn sweep(context: &Context, commit: Option<&Sha>) -> Outcome {
         Ok(leads) => leads,
         Err(error) => return Outcome::of_error(log, &error),
     };
-    // With a credential that is refused, every gate visited would fail for the sweep's own fault.
-    if let Some(error) =
-        leads.errors.iter().find(|error| matches!(error, Error::Credential(_) | Error::Input(_)))
-    {
-        return Outcome::of_error(log, error);
-    }
     let going =
         leads.trails.iter().flat_map(|trail| &trail.runs).filter(|run| !run.state.has_ended());
     let sweep = Sweep {

@@ -84,7 +84,7 @@ impl Build {
         matches!(self.reason.as_deref(), None | Some("manual" | "userCreated"))
     }
 
-    pub fn is_paused(&self) -> bool {
+    fn is_paused(&self) -> bool {
         self.definition.as_ref().is_some_and(|it| it.queue_status.as_deref() == Some("paused"))
     }
 
@@ -162,6 +162,7 @@ impl Azure {
             link: Link { id: Some(build.id), url: self.client.page_of(build.id) },
             is_open: labels.contains(&self.scope.open_tag()),
             resists_retry: false,
+            is_paused: build.is_paused(),
             ..known.clone()
         };
         let Some(retry) =

@@ -6,6 +6,7 @@ mod client;
 mod details;
 mod pipelines;
 mod queue;
+mod retry;
 mod timeline;
 
 use std::cell::RefCell;
@@ -26,7 +27,6 @@ use crate::gate::{Depth, Retry, Scope, Sighting};
 use crate::net::{Base, Call, Net, together};
 use crate::report::Details;
 use crate::rules::{Job, Pipeline};
-use crate::time::between;
 
 /// Longer lists of ids have been answered with "not found".
 const IDS_A_CALL: usize = 100;
@@ -41,7 +41,8 @@ pub struct Azure {
     owed: RefCell<BTreeSet<u64>>,
     /// Unmarked builds that were read in full.
     examined: RefCell<BTreeMap<u64, Build>>,
-    paused: RefCell<BTreeSet<u64>>,
+    /// By id and attempt, the runs that were found to take no retry in place.
+    declined: RefCell<BTreeSet<(u64, u32)>>,
 }
 
 impl Azure {
@@ -54,7 +55,7 @@ impl Azure {
             written: RefCell::default(),
             owed: RefCell::default(),
             examined: RefCell::default(),
-            paused: RefCell::default(),
+            declined: RefCell::default(),
         }
     }
 
@@ -64,13 +65,6 @@ impl Azure {
 
     async fn build(&self, id: u64) -> Result<Option<Build>> {
         optional(self.client.get(Call::get(self.client.at(&format!("build/builds/{id}")))).await)
-    }
-
-    fn note_pause(&self, build: &Build) {
-        match build.is_paused() {
-            true => self.paused.borrow_mut().insert(build.id),
-            false => self.paused.borrow_mut().remove(&build.id),
-        };
     }
 }
 
@@ -110,7 +104,7 @@ impl System for Azure {
             self.client.time(build.queue_time.as_deref()).is_some_and(|time| Some(time) < since)
         };
         let builds = self.client.list(call, is_old).await.map_err(|error| match error {
-            Error::Refused { message, .. } => Error::Input(format!(
+            Error::Refused { message, .. } => Error::Credential(format!(
                 "the builds of `azure-devops-project-url` cannot be listed ({message}); check the address, and that the credential may view builds"
             )),
             other => other,
@@ -118,7 +112,7 @@ impl System for Azure {
         let on_ref = |build: &&Build| {
             search.subject.is_none_or(|it| build.source_branch.as_ref() == Some(&it.git_ref))
         };
-        let builds = builds.iter().filter(on_ref).inspect(|build| self.note_pause(build));
+        let builds = builds.iter().filter(on_ref);
         Ok(Found {
             ours: builds.clone().filter_map(|build| self.recognise(build)).collect(),
             unmarked: builds.filter_map(|build| self.unmarked(build)).collect(),
@@ -145,47 +139,20 @@ impl System for Azure {
                 None => self.build(run.id).await?,
                 listed => listed,
             };
-            build.iter().for_each(|build| self.note_pause(build));
             fresh.push(build.map_or_else(|| run.deleted(), |build| self.refreshed(run, &build)));
         }
         Ok(fresh)
     }
 
-    /// The tag comes first, so that a job killed in between leaves no attempt uncounted.
+    /// A no is remembered, so that asking cannot keep holding up the new run under a rate limit.
     async fn retry(&self, run: &Sighting) -> Result<Option<Sighting>> {
-        let Some(build) = self.build(run.id).await? else { return Ok(None) };
-        let now = self.refreshed(run, &build);
-        if now.mark.attempt > run.mark.attempt || now.state != run.state {
-            return Ok(Some(now));
-        }
-        if now.resists_retry || now.started.is_none() {
+        let attempt = (run.id, run.mark.attempt);
+        if self.declined.borrow().contains(&attempt) {
             return Ok(None);
         }
-        let net = self.client.net();
-        let retry = Retry {
-            attempt: run.mark.attempt.saturating_add(1),
-            asked: net.now(),
-            replaces: build.ending(),
-        };
-        let tags = vec![retry.tag(self.scope), self.scope.open_tag()];
-        match self.tag(run.id, &tags).await {
-            Err(Error::Refused { .. }) => return Ok(None),
-            other => other?,
-        }
-        self.written.borrow_mut().entry(run.id).or_default().extend(tags);
-        let call =
-            Call::patch(self.client.at(&format!("build/builds/{}", run.id))).query("retry", true);
-        // Whatever the answer, the run itself will show whether the retry began.
-        match self.client.send(call.header("content-type", "application/json").creating()).await {
-            Err(error @ Error::Credential(_)) => return Err(error),
-            other => net.tolerate("retry a run in place", other),
-        };
-        // A call that was held up must not use up the time in which the retry has to show.
-        if between(retry.asked, net.now()) > net.tempo.settle() / 3 {
-            let retry = Retry { asked: net.now(), ..retry };
-            self.put_tags(run.id, vec![retry.tag(self.scope)]).await;
-        }
-        Ok(Some(self.refreshed(run, &build)))
+        let retried = self.retry_in_place(run).await?;
+        self.declined.borrow_mut().extend(retried.is_none().then_some(attempt));
+        Ok(retried)
     }
 
     async fn cancel(&self, run: &Sighting) -> Result<()> {
@@ -236,9 +203,6 @@ impl System for Azure {
     }
 
     async fn activity(&self, run: &Sighting) -> Result<Option<String>> {
-        if run.started.is_none() && self.paused.borrow().contains(&run.id) {
-            return Ok(Some("queued, and its pipeline is paused".to_owned()));
-        }
         Ok(self.timeline(run.id).await?.activity())
     }
 }

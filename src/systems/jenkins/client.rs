@@ -131,7 +131,7 @@ impl Client {
         let call = Call::get(thing.at("api/json")).query("tree", fields);
         let Some(reply) = optional(self.send(call).await)? else { return Ok(None) };
         if !reply.is_success() {
-            return Err(Error::Input(
+            return Err(Error::Credential(
                 "Jenkins redirects `jenkins-url`; give the address that it leads to".into(),
             ));
         }

@@ -84,7 +84,7 @@ impl Jenkins {
             .get(&self.client.root.under("queue"), &format!("items[{ITEM_FIELDS}]"))
             .await?;
         let queue = queue.ok_or_else(|| {
-            Error::Input(
+            Error::Credential(
                 "there is no Jenkins at `jenkins-url`; give the address of its front page".into(),
             )
         })?;
@@ -126,6 +126,7 @@ impl Jenkins {
 
     /// For a run in neither list: between the two, cancelled in the queue, older than the list, or gone.
     async fn look_up(&self, run: &Sighting) -> Result<Sighting> {
+        let cancelled = || Sighting { state: State::Ended(Ending::Cancelled), ..run.clone() };
         let number = match run.link.id {
             Some(number) => number,
             None => {
@@ -138,21 +139,17 @@ impl Jenkins {
                         .is_some_and(|(mark, _)| mark.definition == run.mark.definition)
                 };
                 match item.filter(is_ours).map(|item| (item.cancelled, item.build_number())) {
-                    Some((Some(true), _)) => {
-                        return Ok(Sighting {
-                            state: State::Ended(Ending::Cancelled),
-                            ..run.clone()
-                        });
-                    }
+                    Some((Some(true), _)) => return Ok(cancelled()),
                     Some((_, Some(number))) => number,
                     Some(_) => return Ok(run.clone()),
                     None => {
                         let builds = self.builds(&run.job.name(), Some(Timestamp::MIN)).await?;
                         let mut built =
                             builds.iter().filter_map(|build| self.built(&run.job, build));
+                        // Jenkins forgets an item soon after it is cancelled, and a deleted run could be tolerated.
                         return Ok(built
                             .find(|found| found.mark == run.mark)
-                            .unwrap_or_else(|| run.deleted()));
+                            .unwrap_or_else(cancelled));
                     }
                 }
             }
