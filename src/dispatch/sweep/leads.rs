@@ -61,7 +61,13 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
     }
     let lately = earlier(net.now(), 2 * HOUR);
     let search = Search { subject: None, jobs: &jobs, since: earlier(net.now(), 48 * HOUR) };
-    let (found, errors) = context.systems.find(&search, &[]).await?;
+    let (found, mut errors) = context.systems.find(&search, &[]).await?;
+    // Shut out of the only system in use, the sweep could do nothing for any gate.
+    if let Some(refusal) =
+        errors.pop_if(|error| jobs.is_empty() && matches!(error, Error::Credential(_)))
+    {
+        return Err(refusal);
+    }
     let mut runs = found.ours;
     // Should there be too many, those that have just ended come first, and then those that are going.
     runs.sort_by_key(|run| {
