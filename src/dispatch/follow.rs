@@ -15,7 +15,7 @@ use crate::github::{CheckState, Progress};
 use crate::report::markdown::{CHECK_BYTES, Report};
 use crate::report::{Conclusion, RunView, terminal};
 use crate::rules::Job;
-use crate::schedule::{Status, Step, Verdict};
+use crate::schedule::{Status, Verdict};
 use crate::sha::Sha;
 use crate::text::printable;
 use crate::time::{SECOND, between, later};
@@ -98,6 +98,12 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
             self.write_report(self.runs.views()).await?;
             self.is_checked = false;
         }
+        // The job before may just have made the same start, and lists take a moment to show one.
+        if self.gate.follows_a_busy_job() && self.runs.schedule().has_starts() {
+            net.pause(net.tempo.settle() / 6).await?;
+            self.is_checked = false;
+            self.runs.observe().await?;
+        }
         Ok(())
     }
 
@@ -167,7 +173,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
                 return Ok(schedule.verdict);
             }
             self.check().await?;
-            if schedule.steps.iter().any(|step| matches!(step, Step::Start(_))) {
+            if schedule.has_starts() {
                 self.check_merge()?;
             }
             self.is_checked = false;

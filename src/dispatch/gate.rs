@@ -141,6 +141,15 @@ impl<'a> Gate<'a> {
         self.rivals.iter().filter(|rival| rival.id < self.id)
     }
 
+    /// Whether an earlier gate's job was neither done nor detached.
+    pub fn follows_a_busy_job(&self) -> bool {
+        let open = self
+            .earlier()
+            .filter(|gate| gate.mark.key == self.mark.key && gate.conclusion.is_none());
+        self.context.leave != Leave::AfterOneStep
+            && open.filter_map(|gate| gate.record.as_ref()).any(|record| !record.owner.detached)
+    }
+
     pub fn rules_before(&self) -> Option<&Record> {
         let earlier = self.earlier().filter(|gate| gate.mark.key == self.mark.key);
         earlier

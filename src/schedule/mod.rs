@@ -108,6 +108,12 @@ pub struct Schedule {
     pub verdict: Option<Verdict>,
 }
 
+impl Schedule {
+    pub fn has_starts(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Start(_)))
+    }
+}
+
 /// When an attempt that is still unfinished has failed.
 pub fn deadline(plan: &Plan<'_>, run: RunId, queued: Timestamp) -> Timestamp {
     queued.checked_add(plan.stage_of(run).component.timeout).unwrap_or(Timestamp::MAX)
