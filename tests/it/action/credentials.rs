@@ -153,3 +153,27 @@ fn our_secrets_are_removed_from_whatever_azure_echoes() {
         }
     });
 }
+
+#[test]
+fn a_refused_renewal_is_no_failure_while_the_token_in_hand_is_good() {
+    play(RULES, async |s| {
+        s.script(3, &[PASS.after(minutes(70))]);
+        let job = s.begin(&s.open(&["tool/a"]).with_oidc()).await;
+        s.once(Entra, "*", refusal(400, "temporarily_unavailable"));
+        job.ends(PASSED).await;
+    });
+}
+
+#[test]
+fn an_apps_sweep_knows_its_gates_although_the_installation_names_no_app() {
+    play(RULES, async |s| {
+        let bare = Reply::json(200, serde_json::json!({"id": 31}));
+        s.always(GitHub, "GET installation", Fault::Replace(bare));
+        s.script(3, &[PASS.after(minutes(5))]);
+        s.ends(&detached(s.open(&["tool/a"])).with_app(), DETACHED).await;
+        s.sleep(minutes(15)).await;
+        let sweep = s.world().on_sweep().with_app();
+        s.run(&sweep).await;
+        assert_eq!(s.gate().state(), "success");
+    });
+}

@@ -181,3 +181,37 @@ fn a_file_name_and_a_log_stay_text_in_markdown() {
         );
     });
 }
+
+#[test]
+fn a_paused_pipeline_is_called_so_even_by_a_job_that_does_not_wait() {
+    play(RULES, async |s| {
+        s.world().azure.define(3, "tool").queue_status = "paused";
+        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+        says(&s.gate().summary, &["paused"]);
+    });
+}
+
+#[test]
+fn a_comments_job_shows_no_more_of_a_failure_than_the_gate_that_it_continues() {
+    play(RULES, async |s| {
+        fail(s, "failure-details", "none").await;
+        s.ends(&s.comment("/azure-ci retry"), FAILED).await;
+        omits(&format!("{:?}", s.world().github.checks), &["semicolon", "output 5000"]);
+    });
+}
+
+#[test]
+fn a_failure_without_a_failed_step_shows_the_cancelled_one_or_azures_own_errors() {
+    play(RULES, async |s| {
+        s.world().runs.direct(|_| Some(FAIL));
+        let cut_off = Step { result: Some("canceled"), ..Step::new("Test", "Linux", "Soak", "") };
+        s.world().runs.steps.insert("2".into(), vec![cut_off]);
+        s.always(Azure, "GET 9002/timeline", Fault::Refuse(Reply::empty(204)));
+        let errors = json!({"validationResults": [{"result": "error", "message": "No such pool"}]});
+        s.always(Azure, "GET builds/9002", Fault::Refuse(Reply::json(200, errors)));
+        for (file, cause) in [("app/a", "`Soak`"), ("tool/a", "No such pool")] {
+            s.ends(&s.open(&[file]), FAILED).await;
+            says(&s.gate().summary, &[cause]);
+        }
+    });
+}

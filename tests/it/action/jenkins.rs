@@ -115,3 +115,40 @@ fn all_rows_of_one_job_are_polled_with_two_requests() {
         assert_eq!(s.runs().len(), 6);
     });
 }
+
+#[test]
+fn an_item_cancelled_and_forgotten_between_two_sweeps_is_no_allowed_failure() {
+    play_on(JOB, "retries: 1, allow-failure: true", async |s| {
+        s.script(JOB, &[PASS.queued(hours(1))]);
+        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+        s.world().cancel(9001, None);
+        s.sleep(minutes(15)).await;
+        s.sweep().await;
+        assert_eq!((s.gate().state(), s.runs().len()), ("failure", 1));
+    });
+}
+
+#[test]
+fn a_sweep_whose_jenkins_token_is_refused_still_ends_the_gates_that_need_none() {
+    play_on(JOB, "", async |s| {
+        s.world().runs.direct(|_| Some(PASS.after(minutes(5))));
+        let on_jenkins = detached(s.open(&["tool/a"]));
+        s.ends(&on_jenkins, DETACHED).await;
+        s.ends(&detached(s.open(&["app/a"])), DETACHED).await;
+        s.sleep(minutes(15)).await;
+        let sweep = s.world().on_sweep().input("jenkins-token", "expired0token");
+        assert_eq!(s.run(&sweep).await.status, Some(2));
+        assert_eq!(s.gate().state(), "success");
+        assert_eq!(s.check_on(&on_jenkins.head, GATE).state(), "in_progress");
+    });
+}
+
+#[test]
+fn a_builds_link_is_printed_once_it_has_left_the_queue() {
+    play_on(JOB, "", async |s| {
+        s.script(JOB, &[HANG.queued(seconds(5))]);
+        let job = s.begin(&s.open(&["tool/a"])).await;
+        says(&job.log(), &["/GPU%20tests/1/"]);
+        job.dies().await;
+    });
+}

@@ -6,11 +6,14 @@ pub const JOB: &str = "math/GPU tests";
 pub const WORKFLOW: &str = "build.yml";
 const PARAMETERS: &str = "parameters: {id: '${{ dispatch-id }}', sha: '${{ commit }}'}";
 
-/// A story in which `tool` is the Jenkins [`JOB`] or the [`WORKFLOW`], with these further keys.
-pub fn play_on(pipeline: &str, keys: &str, story: impl AsyncFnOnce(&Story)) {
+/// Rules in which `tool` is the Jenkins [`JOB`] or the [`WORKFLOW`], with these further keys.
+pub fn rules_on(pipeline: &str, keys: &str) -> String {
     let system = if pipeline == JOB { "jenkins" } else { "workflow" };
-    let tool = format!("{system}: {pipeline}, {PARAMETERS}, {keys}");
-    play(&RULES.replace("pipeline: 3", &tool), async |s| {
+    RULES.replace("pipeline: 3", &format!("{system}: {pipeline}, {PARAMETERS}, {keys}"))
+}
+
+pub fn play_on(pipeline: &str, keys: &str, story: impl AsyncFnOnce(&Story)) {
+    play(&rules_on(pipeline, keys), async |s| {
         s.world().jenkins.define(JOB, &["id", "sha"]);
         s.world().github.define_workflow(WORKFLOW, &["id", "sha"]);
         story(s).await;

@@ -195,3 +195,16 @@ fn azures_lists_are_read_to_their_last_page() {
         assert!(s.world().runs.all[..5].iter().all(Run::was_cancelled));
     });
 }
+
+#[test]
+fn a_pass_whose_run_was_deleted_never_gives_a_dependant_an_empty_run_id() {
+    play(&rules_with("app", "parameters: {from: '${{ needs.core.run-id }}'}"), async |s| {
+        s.world().azure.missing.insert(2);
+        let job = s.open(&["core/a"]);
+        s.ends(&job, FAILED).await;
+        s.world().azure.missing.clear();
+        s.world().runs.all[0].deleted = true;
+        s.ends(&job.rerun(), PASSED).await;
+        assert_eq!(s.latest(2).parameters["from"], s.latest(1).id.to_string());
+    });
+}

@@ -217,3 +217,13 @@ fn a_job_with_nothing_to_run_leaves_the_runs_of_the_next_push_alone() {
         first.ends(NOTHING_TO_RUN).await;
     });
 }
+
+#[test]
+fn leaving_the_draft_state_does_not_restart_a_run_that_someone_cancelled() {
+    play(RULES, async |s| {
+        s.script(3, &[Script::ends(Outcome::Cancelled), PASS]);
+        s.open(&["tool/a"]);
+        s.ends(&s.event("converted_to_draft"), FAILED).await;
+        s.ends(&s.event("ready_for_review"), FAILED).await;
+    });
+}

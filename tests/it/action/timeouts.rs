@@ -93,3 +93,13 @@ fn the_jobs_wait_also_bounds_the_wait_for_a_merge_commit() {
         s.ends(&job, TIMED_OUT).await;
     });
 }
+
+#[test]
+fn a_pass_stays_one_when_someone_runs_a_stage_again_after_the_timeout() {
+    play(&rules_with("tool", "timeout: 1h"), async |s| {
+        s.ends(&s.open(&["tool/a"]), PASSED).await;
+        s.sleep(hours(2)).await;
+        s.world().attempt(9001, None);
+        s.ends(&s.event("edited"), PASSED).await;
+    });
+}

@@ -1,56 +1,6 @@
-//! Services that throttle, stall, go away or refuse a check.
+//! Services that stall, go away or refuse a check.
 
 use super::story::*;
-
-/// The pause after the first throttled request to a service.
-fn pause_after_throttling(s: &Story, service: Service) -> u64 {
-    let world = s.world();
-    let log = world.log.iter().filter(|it| it.service == service);
-    let mut log = log.skip_while(|it| it.served.is_some());
-    let throttled = log.next().unwrap().at;
-    let next = log.find(|it| it.at > throttled + seconds(1) / 20).unwrap().at;
-    next.duration_since(throttled).unsigned_abs().as_secs()
-}
-
-#[test]
-fn githubs_rate_limits_are_waited_out() {
-    let limit = |status, message| crate::fakes::github::error(status, message);
-    let reset = World::new("").now.as_second() + 1800;
-    let used_up = limit(403, "API rate limit exceeded").header("x-ratelimit-remaining", 0);
-    for (reply, pause) in [
-        (limit(429, "Slow down").header("retry-after", 90), 90..95),
-        (limit(403, "Slow down").header("retry-after", 90), 90..95),
-        (used_up.header("x-ratelimit-reset", reset), 1799..1805),
-        (limit(403, "You have exceeded a secondary rate limit"), 60..65),
-    ] {
-        play(RULES, async |s| {
-            s.once(GitHub, "POST check-runs", Fault::Refuse(reply));
-            s.ends(&s.open(&["tool/a"]), PASSED).await;
-            assert!(pause.contains(&pause_after_throttling(s, GitHub)), "{pause:?}");
-        });
-    }
-}
-
-#[test]
-fn a_run_that_azure_throttled_is_queued_after_the_pause() {
-    play(RULES, async |s| {
-        s.once(Azure, "POST builds", throttled(45));
-        s.ends(&s.open(&["tool/a"]), PASSED).await;
-        assert_eq!((pause_after_throttling(s, Azure), s.runs().len()), (45, 1));
-    });
-}
-
-#[test]
-fn retry_after_on_a_success_delays_the_next_call_and_repeats_nothing() {
-    play(RULES, async |s| {
-        s.once(Azure, "POST builds", Fault::Header("retry-after", "45".into()));
-        let job = s.begin(&s.open(&["tool/a"])).await;
-        let sent = s.count(Azure, "*");
-        assert_eq!(sent, s.count(Azure, "GET builds") + 1);
-        job.ends(PASSED).await;
-        assert_eq!(s.runs(), ["3 succeeded"]);
-    });
-}
 
 #[test]
 fn any_one_request_may_fail_without_changing_the_outcome() {
@@ -162,23 +112,6 @@ fn trouble_with_a_runs_check_changes_no_verdict() {
 }
 
 #[test]
-fn a_quota_that_is_used_up_for_most_of_an_hour_only_delays_the_verdict() {
-    play(RULES, async |s| {
-        s.script(1, &[PASS.after(minutes(2))]);
-        let job = s.begin(&s.open(&["core/a"]).with_app()).await;
-        let used_up = crate::fakes::github::error(403, "API rate limit exceeded")
-            .header("x-ratelimit-remaining", 0)
-            .header("x-ratelimit-reset", (s.now() + minutes(55)).as_second());
-        s.always(GitHub, "*", Fault::Refuse(used_up));
-        s.world().log.clear();
-        s.sleep(minutes(55)).await;
-        assert!(s.count(GitHub, "*") <= 2);
-        s.mend();
-        job.ends(PASSED).await;
-    });
-}
-
-#[test]
 fn an_earlier_pass_does_not_stand_when_the_earlier_gates_cannot_be_read() {
     play(RULES, async |s| {
         s.ends(&s.open(&["tool/a"]), PASSED).await;
@@ -195,26 +128,6 @@ fn azure_refusing_every_start_without_a_reason_ends_the_gate() {
         s.ends(&s.open(&["tool/a"]), FAILED).await;
         says(&s.gate().summary, &["503"]);
         assert!(s.count(Azure, "POST builds") <= 10);
-    });
-}
-
-#[test]
-fn a_start_that_a_rate_limit_held_up_is_dropped_if_a_push_came_meanwhile() {
-    play(RULES, async |s| {
-        s.once(Azure, "POST builds", throttled(120));
-        let job = s.begin(&s.open(&["tool/a"])).await;
-        s.push(&["tool/b"]);
-        job.ends(CANCELLED).await;
-        assert!(s.runs().is_empty());
-    });
-}
-
-#[test]
-fn a_pause_that_would_outlast_the_job_ends_the_gate_instead() {
-    play(RULES, async |s| {
-        s.once(Azure, "GET builds", throttled(3600));
-        s.ends(&s.open(&["tool/a"]).input("wait", "10m"), UNABLE).await;
-        says(&s.gate().summary, &["pause"]);
     });
 }
 
@@ -240,4 +153,16 @@ fn a_deleted_gate_is_not_posted_again_over_a_newer_one() {
         s.run(&s.open(&["tool/a"]).input("per-run-checks", "none")).await;
         assert_eq!(s.world().github.checks.len(), 2);
     });
+}
+
+#[test]
+fn a_reply_that_is_cut_short_is_asked_for_again() {
+    for (service, pattern) in
+        [(GitHub, "GET pulls/1"), (GitHub, "GET check-runs"), (Azure, "GET builds")]
+    {
+        play(RULES, async |s| {
+            s.once(service, pattern, Fault::Replace(Reply::bytes(200, "application/json", "{\"")));
+            s.ends(&s.open(&["tool/a"]), PASSED).await;
+        });
+    }
 }

@@ -1,7 +1,7 @@
 //! What is peculiar to GitHub workflows.
 
 use super::{
-    other_systems::{WORKFLOW, play_on, results},
+    other_systems::{WORKFLOW, play_on, results, rules_on},
     story::*,
 };
 
@@ -107,4 +107,61 @@ fn a_pass_lists_the_jobs_that_were_skipped() {
         s.ends(&s.open(&["tool/a"]), PASSED).await;
         says(&s.gate().summary, &["skipped `GPU tests`"]);
     });
+}
+
+#[test]
+fn after_a_204_the_runs_link_is_printed_as_soon_as_it_is_found() {
+    play_on(WORKFLOW, "", async |s| {
+        s.world().github.dispatch_names_run = false;
+        s.script(WORKFLOW, &[HANG]);
+        let job = s.begin(&s.open(&["tool/a"])).await;
+        says(&job.log(), &["/actions/runs/9001"]);
+        job.dies().await;
+    });
+}
+
+#[test]
+fn a_job_cancelled_just_after_a_204_waits_a_moment_for_the_run_to_cancel() {
+    play_on(WORKFLOW, "", async |s| {
+        s.world().github.dispatch_names_run = false;
+        s.world().runs.list_lag = seconds(1);
+        s.script(WORKFLOW, &[HANG]);
+        let job = s.launch(&s.open(&["tool/a"]));
+        while s.runs().is_empty() {
+            s.sleep(seconds(1) / 10).await;
+        }
+        job.interrupt();
+        job.ends(CANCELLED).await;
+        assert_eq!(results(s), ["canceled"]);
+    });
+}
+
+#[test]
+fn closing_cancels_a_workflow_that_only_the_pull_requests_own_rules_name() {
+    play(RULES, async |s| {
+        s.world().github.define_workflow(WORKFLOW, &["id", "sha"]);
+        s.script(WORKFLOW, &[HANG]);
+        s.open(&[]);
+        let job = s.push_files(&[(RULES_FILE, &rules_on(WORKFLOW, ""))]);
+        s.ends(&detached(job), DETACHED).await;
+        s.run(&s.event("closed")).await;
+        assert_eq!(results(s), ["canceled"]);
+    });
+}
+
+#[test]
+fn only_failed_jobs_are_named_and_with_failure_details_none_not_even_those() {
+    for level in ["names", "none"] {
+        play_on(WORKFLOW, "", async |s| {
+            s.script(WORKFLOW, &[FAIL]);
+            let fine = Step { result: Some("succeeded"), ..Step::new("", "Lint", "a", "") };
+            s.world()
+                .runs
+                .steps
+                .insert(WORKFLOW.into(), vec![fine, Step::new("", "Test", "b", "")]);
+            s.ends(&s.open(&["tool/a"]).input("failure-details", level), FAILED).await;
+            let shown = ["`Lint`", "`Test`"].map(|job| s.gate().summary.contains(job));
+            assert_eq!(shown, [false, level == "names"]);
+        });
+    }
 }
