@@ -125,3 +125,16 @@ fn a_change_that_selects_nothing_costs_about_ten_requests() {
         assert!(s.count(Azure, "*") <= 1);
     });
 }
+
+#[test]
+fn a_plan_too_large_for_the_gates_record_is_still_carried_on_and_run_once() {
+    let rows = Vec::from_iter((0..250).map(|row| row.to_string())).join(", ");
+    let component = |n| format!("  c{n}: {{paths: a, pipeline: {n}, matrix: {{n: [{rows}]}}}}\n");
+    play(&format!("components:\n{}", String::from_iter((1..=5).map(component))), async |s| {
+        s.world().runs.direct(|_| Some(PASS.after(hours(1))));
+        s.ends(&detached(s.open(&["a/x"])), DETACHED).await;
+        s.sleep(hours(2)).await;
+        s.sweep().await;
+        assert_eq!((s.gate().state(), s.runs().len()), ("success", 1250));
+    });
+}

@@ -220,3 +220,16 @@ fn a_branch_that_is_put_back_is_judged_on_that_push_and_not_on_the_first() {
         s.ends(&back, PASSED).await;
     });
 }
+
+#[test]
+fn a_tag_selects_everything_for_the_commit_behind_it() {
+    play(&rules_with("tool", r#"parameters: {at: "${{ target }} ${{ commit }}"}"#), async |s| {
+        let mut push = s.commit("main", &["app/a"]).input("command", "plan");
+        push.payload["ref"] = "refs/tags/v1".into();
+        push.payload["after"] = "a".repeat(40).into();
+        let matrix = output(&s.run(&push).await, "matrix");
+        let rows = matrix["include"].as_array().unwrap();
+        assert_eq!(rows.len(), 3);
+        assert!(rows.iter().any(|row| row["at"] == format!("v1 {}", push.sha)), "{matrix}");
+    });
+}

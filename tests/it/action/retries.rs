@@ -176,3 +176,15 @@ fn a_cancelled_run_that_someone_brought_to_a_pass_in_azure_counts() {
         s.ends(&s.event("edited"), PASSED).await;
     });
 }
+
+#[test]
+fn a_runs_age_is_read_on_the_servers_own_clock() {
+    for (ahead, end) in [(hours(0), PASSED), (hours(2), FAILED)] {
+        play(&rules_with("tool", "timeout: 1h"), async |s| {
+            s.script(3, &[PASS.after(minutes(5))]);
+            let date = (s.now() + ahead).strftime("%a, %d %b %Y %T GMT").to_string();
+            s.always(Azure, "*", Fault::Header("date", date));
+            s.ends(&s.open(&["tool/a"]), end).await;
+        });
+    }
+}

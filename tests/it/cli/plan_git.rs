@@ -76,3 +76,12 @@ fn a_revision_that_cannot_be_compared_is_refused() {
     repository.git("branch --quiet -D main");
     repository.run("plan").refused(&["default branch", "--base"]);
 }
+
+#[test]
+fn another_revision_is_planned_with_its_own_edit_of_the_rules() {
+    let repository = repository();
+    repository.git("switch --quiet --create topic");
+    repository.write(fakes::RULES, format!("{RULES}\n  added: {{pipeline: 9}}")).commit(&[]);
+    repository.git("switch --quiet main");
+    assert_eq!(repository.runs("--base main --head topic"), ["added"]);
+}
