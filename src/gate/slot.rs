@@ -153,7 +153,8 @@ impl Slot {
     /// Takes the run if it is the one that stands: the latest attempt, and of twins the older.
     pub fn see(&mut self, seen: &Sighting) {
         let rank = |run: &Sighting| {
-            (run.mark.attempt, !run.is_cancelled(), run.mark.key == self.key, Reverse(run.id))
+            let is_void = run.is_cancelled() || run.state == State::Ended(Ending::Deleted);
+            (run.mark.attempt, !is_void, run.mark.key == self.key, Reverse(run.id))
         };
         let is_mine = seen.job == self.job && seen.mark.definition == self.definition;
         let stands = match &self.run {

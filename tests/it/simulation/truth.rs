@@ -140,6 +140,12 @@ impl Truth {
         self.phases.iter().filter(move |it| it.until >= since)
     }
 
+    /// The phases that a job may work for. Only a pull request moves on: a merge group's commit
+    /// stays what it was, even once it has left the queue.
+    pub fn phases_valid_since(&self, since: Timestamp) -> impl Iterator<Item = &Phase> {
+        self.phases.iter().filter(move |it| it.subject.pull.is_none() || it.until >= since)
+    }
+
     /// The jobs that were started for the subject, or for any head of its pull request.
     pub fn jobs_of(&self, world: &World, subject: &Subject) -> Vec<JobId> {
         let jobs = world.github.jobs.values().map(|record| &record.job);

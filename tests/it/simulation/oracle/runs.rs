@@ -27,6 +27,14 @@ fn is_unmarked(run: &Run) -> bool {
     run.system == System::Azure && run.tags.is_empty() && run.trigger_info.is_empty()
 }
 
+/// Jenkins lists no item that was cancelled in its queue, so without the reply nobody can find it.
+fn left_no_trace(world: &World, run: &Run) -> bool {
+    run.system == System::Jenkins
+        && run.was_cancelled()
+        && !run.latest().started(world.now)
+        && world.log.iter().any(|it| it.faulty && it.at == run.queued_at())
+}
+
 impl Oracle {
     pub(super) fn look_at_run(&mut self, world: &World, run: &Run, by: JobId) {
         let cancelled = run.latest().cancelled_by.is_some();
@@ -117,7 +125,10 @@ impl Oracle {
             // Without a mark, only the same commit and parameters can show that a run is ours.
             // Server 2020 never tells a run's parameters.
             let is_alike = commit_of(twin) == commit_of(run) && world.azure.api_version >= 7.0;
-            if !counts || (is_unmarked(twin) && !is_alike) {
+            let is_known = self.marked.get(&twin.id).is_some_and(|&at| {
+                at <= started_at.max(twin.queued_at()) || twin.attempts[0].asked_by == Some(by)
+            });
+            if !counts || !(is_known || is_alike) {
                 continue;
             }
             let lag = match twin.attempts.len() {
@@ -139,7 +150,7 @@ impl Oracle {
     fn check_retries(&mut self, world: &World, run: &Run, purpose: &Purpose) {
         let mut runs = self.twins(world, run, purpose);
         runs.push(run);
-        runs.retain(|it| !it.deleted && !is_unmarked(it));
+        runs.retain(|it| !it.deleted && !is_unmarked(it) && !left_no_trace(world, it));
         let is_failure = |it: &&Attempt| it.cancelled_by.is_none() && it.ended(world.now).is_some();
         let attempts = runs.iter().flat_map(|run| &run.attempts).filter(is_failure);
         let failures: Vec<_> = attempts.filter(|it| it.outcome != Outcome::Succeeded).collect();
@@ -195,7 +206,7 @@ impl Oracle {
     fn check_needs(&mut self, world: &World, run: &Run, purpose: &Purpose, by: JobId) {
         let needs = self.truth.rules.needs(purpose.component);
         let since = self.first_gate(world, &purpose.subject);
-        let phases = self.truth.phases_since(since.min(world.github.jobs[&by].started_at));
+        let phases = self.truth.phases_valid_since(since.min(world.github.jobs[&by].started_at));
         let is_ready = phases.filter(|it| it.subject == purpose.subject).any(|phase| {
             self.truth.builds_of(&purpose.subject).any(|build| {
                 let case = Case { world, phase, build, since };

@@ -64,10 +64,7 @@ impl Oracle {
             _ => "gates: action required",
         });
         if gate.lets_through() {
-            // Only a pull request moves on. A merge group's commit stays what it was.
-            let phases = self.truth.phases.iter();
-            let phases =
-                phases.filter(|it| it.subject.pull.is_none() || it.until >= record.started_at);
+            let phases = self.truth.phases_valid_since(record.started_at);
             self.judge_pass(world, gate, phases.cloned().collect());
         }
     }
