@@ -173,21 +173,21 @@ fn templates_and_other_tools_files_are_not_pipelines() {
         ("chart/pod.yaml", "{{- if .Values.x }}\nkind: Pod"),
         (
             "ci/build.yaml",
-            "pr: none\njobs:\n- template: ../shared/job.yml@self # why\n- template: /b.yml",
+            "pr: none\njobs:\n- template: ../common/job.yml@self # why\n- template: /b.yml",
         ),
         ("b.yml", "jobs: [job: b]"),
         ("ci/templates/steps.yml", "steps: [script: make]"),
         ("ci/with-parameters.yml", "parameters: [name: x]\nsteps: [script: make]"),
         ("cloudbuild.yaml", "steps: [name: gcr.io/x]"),
         (
-            "shared/job.yml",
+            "common/job.yml",
             "jobs:\n- job: a\n  condition: ne(variables['Build.Reason'], 'PullRequest')",
         ),
     ]);
     assert_eq!(names(&draft), ["build"]);
     assert_eq!(draft.templates.len(), 4);
     let conditions = Vec::from_iter(draft.conditions.iter().map(|it| (&*it.path, it.line)));
-    assert_eq!(conditions, [("shared/job.yml", Some(3))]);
+    assert_eq!(conditions, [("common/job.yml", Some(3))]);
 }
 
 #[test]

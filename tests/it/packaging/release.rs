@@ -9,6 +9,10 @@ use super::project_file;
 /// Stands in for cargo. Its binary is an object file that holds the target's name.
 const CARGO: &str = r#"#!/bin/sh
 set -e
+if [ "$1" = vendor ]; then
+  mkdir -p "$5/some-1.0.0" && echo "Some terms" >"$5/some-1.0.0/LICENSE-MIT"
+  exit
+fi
 while [ "$1" != --target ]; do shift; done
 mkdir -p "target/$2/release"
 echo "char target[] = \"$2\"; int main() {}" |
@@ -86,6 +90,7 @@ fn the_tagged_commit_carries_both_binaries_and_main_stays_as_it_was() {
         checkout.sh(&format!(
             "TARGETARCH={arch}; tar -xzf dist/{added} -C target
                  test -x target/dispatch-azure-ci
+                 grep -q Some.terms target/THIRD-PARTY
                  grep -q {cpu}-unknown-linux target/dispatch-azure-ci"
         ));
     }
