@@ -4,8 +4,8 @@ use futures_util::future::{OptionFuture, join3};
 use jiff::Timestamp;
 
 use super::gate::{self, Gate, superseded};
+use super::keeper::Keeper;
 use super::outcome::Outcome;
-use super::session::Session;
 use super::{Context, basis, commands, merge, tidy};
 use crate::error::{Error, Exit, Result};
 use crate::gate::{Ask, Drafts, Past, Record, RulesSource, Source, Subject};
@@ -50,7 +50,7 @@ pub struct Comment {
 }
 
 pub(super) enum Arrival<'a> {
-    Gate(Box<Session<'a>>),
+    Gate(Box<Keeper<'a>>),
     Done(Outcome),
 }
 
@@ -120,7 +120,7 @@ pub(super) async fn open(
         Err(error) => (Vec::new(), Some(error)),
     };
     let gate = Gate::open(context, record, pull, earlier).await?;
-    Ok(Arrival::Gate(Box::new(Session::new(gate, hint, trouble))))
+    Ok(Arrival::Gate(Box::new(Keeper::new(gate, hint, trouble))))
 }
 
 /// The pull request as it is now. The API can lag behind an event, so a difference is given time to go.

@@ -3,8 +3,8 @@
 use futures_util::future::join3;
 
 use super::handover::TIME_TO_END;
+use super::keeper::Keeper;
 use super::outcome::{NOTICE_BYTES, Outcome, Shown};
-use super::session::Session;
 use super::{Decision, Leave, Stop, tidy};
 use crate::error::{Error, Exit, Result};
 use crate::gate::PerRunChecks;
@@ -27,7 +27,7 @@ enum Say {
     Outranked,
 }
 
-impl Session<'_> {
+impl Keeper<'_> {
     pub async fn end(mut self, mut stop: Stop) -> Outcome {
         let (net, leave) = (&self.context.net, self.context.leave);
         let (decision, say, exit) = loop {

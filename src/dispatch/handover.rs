@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join;
 
 use super::gate::Gate;
-use super::session::Session;
+use super::keeper::Keeper;
 use super::{Decision, Leave, Stop, tidy};
 use crate::error::Error;
 use crate::net::Net;
@@ -42,7 +42,7 @@ impl Gate<'_> {
     }
 }
 
-impl Session<'_> {
+impl Keeper<'_> {
     /// For a job that is cancelled before it follows any run.
     pub async fn abandon(&mut self) -> Stop {
         let (context, subject) = (self.context, self.gate.subject().clone());

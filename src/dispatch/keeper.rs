@@ -18,7 +18,8 @@ use crate::plan::Plan;
 use crate::report::{Conclusion, fenced, terminal};
 use crate::rules::Job;
 
-pub(super) struct Session<'a> {
+/// One job's charge of one gate.
+pub(super) struct Keeper<'a> {
     pub context: &'a Context,
     pub gate: Gate<'a>,
     pub run_checks: RunChecks,
@@ -35,7 +36,7 @@ pub(super) struct Session<'a> {
     trouble: Option<Error>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Keeper<'a> {
     pub fn new(gate: Gate<'a>, hint: Option<Hint>, trouble: Option<Error>) -> Self {
         let is_shared = gate.earlier().next().is_some();
         Self {

@@ -2,7 +2,7 @@
 //!
 //! The runs are always found first and the gate's standing checked second, so that none of a newer job's is among them.
 
-use super::session::Session;
+use super::keeper::Keeper;
 use super::{Stop, basis, tidy};
 use crate::error::Result;
 use crate::gate::Sighting;
@@ -17,7 +17,7 @@ pub(super) enum Leftovers {
     Unplanned,
 }
 
-impl Session<'_> {
+impl Keeper<'_> {
     pub async fn cancel_early(
         &mut self,
         is_unwanted: impl Fn(&Sighting) -> bool,

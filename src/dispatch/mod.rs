@@ -1,6 +1,6 @@
 //! One gate, from its event to its end. A first start, a re-run, a new push and a sweep all come this way.
 //!
-//! `arrival` decides whether an event gets a gate. `session` plans it, `follow` is the loop
+//! `arrival` decides whether an event gets a gate. `keeper` plans it, `follow` is the loop
 //! (observe, ask the scheduler, act, report), and `ending` writes the result.
 
 mod arrival;
@@ -10,6 +10,7 @@ mod ending;
 mod follow;
 mod gate;
 mod handover;
+mod keeper;
 mod leftovers;
 mod merge;
 mod outcome;
@@ -17,7 +18,6 @@ mod posted_checks;
 mod preview;
 mod run_checks;
 mod runs;
-mod session;
 mod sweep;
 mod tidy;
 
@@ -138,7 +138,7 @@ impl From<Error> for Stop {
 /// `command: run`.
 pub async fn run(context: &Context, trigger: Trigger) -> Outcome {
     match arrival::admit(context, trigger).await {
-        Ok(arrival::Arrival::Gate(session)) => session.run().await,
+        Ok(arrival::Arrival::Gate(keeper)) => keeper.run().await,
         Ok(arrival::Arrival::Done(outcome)) => outcome,
         Err(error) => Outcome::of_error(&context.net.log, &error),
     }

@@ -3,7 +3,7 @@
 use super::leads::Place;
 use super::{Sweep, Visited};
 use crate::dispatch::gate::{Gate, gates_among, superseded};
-use crate::dispatch::session::Session;
+use crate::dispatch::keeper::Keeper;
 use crate::dispatch::{Stop, tidy};
 use crate::error::{Error, Exit, Result};
 use crate::gate::{Ledger, Origin, Owner, Past, Record, Subject};
@@ -80,12 +80,12 @@ impl Sweep<'_> {
             self.note(&name, "unchanged");
             return Ok(true);
         }
-        let Some(session) = self.claim(gate, record.clone(), rivals).await? else {
+        let Some(keeper) = self.claim(gate, record.clone(), rivals).await? else {
             self.note(&name, "left to another job");
             return Ok(true);
         };
         context.net.log.info(&format!("Sweep: {name}: taking a step"));
-        let outcome = session.run().await;
+        let outcome = keeper.run().await;
         match outcome.conclusion {
             Some(conclusion) => self.note(&name, format!("ended as {}", conclusion.name())),
             None if outcome.exit == Exit::Passed => {
@@ -134,7 +134,7 @@ impl Sweep<'_> {
         past: &Past,
         record: Record,
         rivals: Vec<Past>,
-    ) -> Result<Option<Session<'_>>> {
+    ) -> Result<Option<Keeper<'_>>> {
         let context = self.context;
         let mut gate = Gate::existing(context, past, record, None, rivals);
         // The list is some requests old, and writing from it could undo another sweep's step.
@@ -152,9 +152,9 @@ impl Sweep<'_> {
             Err(Stop::Failed(error)) => Err(error),
             Err(Stop::Outranked) => Ok(None),
             _ => {
-                let mut session = Session::new(gate, None, None);
-                session.is_shared = true;
-                Ok(Some(session))
+                let mut keeper = Keeper::new(gate, None, None);
+                keeper.is_shared = true;
+                Ok(Some(keeper))
             }
         }
     }
