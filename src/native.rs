@@ -11,6 +11,7 @@ use futures_util::future::{LocalBoxFuture, Shared};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
 use octocrab::Octocrab;
+use tokio::sync::OnceCell;
 
 use crate::error::{Error, Result};
 use crate::host::{Host, Keep, SendError};
@@ -22,11 +23,16 @@ const LARGEST_REPLY: usize = 256 << 20;
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 struct Native {
-    client: reqwest::Client,
-    /// With the address of its API.
-    github: Option<(String, Octocrab)>,
+    plain: OnceCell<Clients>,
+    secure: OnceCell<Clients>,
+    github_api: Option<String>,
     reader: Reader,
     interrupted: Shared<LocalBoxFuture<'static, ()>>,
+}
+
+struct Clients {
+    client: reqwest::Client,
+    github: Option<Octocrab>,
 }
 
 /// Runs `work` to its end. Requests under `github_api` go through octocrab, on the same client.
@@ -46,6 +52,25 @@ pub fn block_on<T>(
     result
 }
 
+impl Clients {
+    fn new(needs_tls: bool, github_api: Option<&str>) -> Result<Self, Failure> {
+        let builder = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(Duration::from_secs(20));
+        // The image has no certificate store of its own.
+        let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
+        let roots = roots.filter_map(|root| reqwest::Certificate::from_der(root).ok());
+        let builder =
+            if needs_tls { builder.tls_certs_merge(roots) } else { builder.tls_certs_only([]) };
+        let client = builder.build()?;
+        let github = github_api.and_then(|api| {
+            Octocrab::builder().base_uri(api).ok()?.build_with_reqwest(client.clone()).ok()
+        });
+        Ok(Self { client, github })
+    }
+}
+
 impl Native {
     fn new(reader: Reader, github_api: Option<&str>) -> Result<Self, Failure> {
         let interrupted = signals()?.shared();
@@ -53,20 +78,25 @@ impl Native {
             std::fs::metadata(file)
                 .map_err(|error| format!("SSL_CERT_FILE cannot be read: {error}"))?;
         }
-        // The image has no certificate store of its own.
-        let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
-        let client = reqwest::Client::builder()
-            .tls_certs_merge(roots.filter_map(|root| reqwest::Certificate::from_der(root).ok()))
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(Duration::from_secs(20))
-            .build()?;
-        let github = github_api.and_then(|api| {
-            let builder = Octocrab::builder().base_uri(api).ok()?;
-            let prefix = format!("{}/", api.trim_end_matches('/'));
-            Some((prefix, builder.build_with_reqwest(client.clone()).ok()?))
-        });
-        Ok(Self { client, github, reader, interrupted })
+        let github_api = github_api.map(|api| api.trim_end_matches('/').to_owned());
+        Ok(Self {
+            plain: OnceCell::new(),
+            secure: OnceCell::new(),
+            github_api,
+            reader,
+            interrupted,
+        })
+    }
+
+    /// Reading the certificate store takes longer than a small plan, so it waits for the first use of TLS.
+    async fn clients(&self, uri: &http::Uri) -> Result<&Clients, Failure> {
+        let may_proxy = || {
+            std::env::vars_os()
+                .any(|(name, _)| name.to_string_lossy().to_lowercase().ends_with("_proxy"))
+        };
+        let needs_tls = uri.scheme_str() != Some("http") || may_proxy();
+        let cell = if needs_tls { &self.secure } else { &self.plain };
+        cell.get_or_try_init(async || Clients::new(needs_tls, self.github_api.as_deref())).await
     }
 
     async fn exchange(
@@ -74,12 +104,15 @@ impl Native {
         request: http::Request<Bytes>,
     ) -> Result<http::Response<Bytes>, Failure> {
         let (keep, uri) = (request.extensions().get().copied(), request.uri().to_string());
-        let response = match self.github.as_ref().filter(|(api, _)| uri.starts_with(api)) {
-            Some((_, github)) => {
+        let clients = self.clients(request.uri()).await?;
+        let is_github =
+            self.github_api.as_ref().is_some_and(|api| uri.starts_with(&format!("{api}/")));
+        let response = match clients.github.as_ref().filter(|_| is_github) {
+            Some(github) => {
                 github.execute(request).await?.map(|body| body.map_err(Failure::from).boxed())
             }
             None => {
-                let response = self.client.execute(request.try_into()?).await;
+                let response = clients.client.execute(request.try_into()?).await;
                 http::Response::from(response.map_err(reqwest::Error::without_url)?)
                     .map(|body| body.map_err(|error| Failure::from(error.without_url())).boxed())
             }
