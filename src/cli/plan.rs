@@ -9,7 +9,7 @@ use super::Exit;
 use super::files::{self, RulesFile, RulesOption};
 use crate::changes::{self, Changes};
 use crate::error::{Error, Result};
-use crate::git::Git;
+use crate::git::{Git, short_branch};
 use crate::plan::{self, Plan, Request};
 use crate::report::markdown::Report;
 use crate::report::{json, mermaid, terminal};
@@ -88,12 +88,9 @@ impl OccasionOptions {
             .clone()
             .or_else(|| matters.then(guessed).flatten())
             .unwrap_or_else(|| "main".to_owned());
-        let short = ["refs/heads/", "origin/", "upstream/"]
-            .iter()
-            .find_map(|prefix| branch.strip_prefix(prefix));
         Occasion {
             event: self.event,
-            branch: short.unwrap_or(&branch).to_owned(),
+            branch: short_branch(&branch).to_owned(),
             labels: self.label.clone(),
         }
     }

@@ -11,7 +11,7 @@ use crate::git::{Git, short_branch};
 use crate::native;
 use crate::net::{Net, Reader, together};
 use crate::report::terminal::{BAD, GOOD};
-use crate::rules::{Event, Job, Pipeline, Placeholder, Rules, Values};
+use crate::rules::{Event, Job, Pipeline, Placeholder, Rules, filled};
 use crate::systems::azure::{self, Azure, Credential};
 use crate::text::{count, printable, shorten, some_of};
 
@@ -82,15 +82,14 @@ fn samples(rules: &Rules) -> BTreeMap<Sample<'_>, Vec<String>> {
             _ => "1".to_owned(),
         })
     };
-    let filled = |values: Values| {
-        values.iter().map(|(name, value)| (name.to_string(), value.render(stand_in))).collect()
-    };
     let mut samples: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for component in rules.components.iter().filter(|component| component.disabled.is_none()) {
         let Some(Job::Pipeline(pipeline)) = &component.job else { continue };
         for row in component.rows() {
-            let (parameters, variables) =
-                (filled(component.parameters(row)), filled(component.variables(row)));
+            let (parameters, variables) = (
+                filled(&component.parameters(row), stand_in),
+                filled(&component.variables(row), stand_in),
+            );
             let sample = Sample { pipeline, parameters, variables };
             samples.entry(sample).or_default().push(component.run_name(row));
         }

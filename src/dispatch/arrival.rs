@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use super::gate::{self, Gate, superseded};
 use super::keeper::Keeper;
 use super::outcome::Outcome;
-use super::{Context, basis, commands, merge, tidy};
+use super::{Context, commands, merge, tidy};
 use crate::error::{Error, Exit, Result};
-use crate::gate::{Ask, Drafts, Past, Record, RulesSource, Source, Subject};
+use crate::gate::{Ask, Drafts, Past, Record, Source, Subject};
 use crate::github::Pull;
 use crate::sha::Sha;
 
@@ -69,7 +69,7 @@ pub(super) async fn admit(context: &Context, trigger: Trigger) -> Result<Arrival
         Trigger::Commit(subject) => {
             let earlier = earlier_gates(context, &subject).await;
             let record = new_record(context, subject, Some(Source::Built), Ask::Nothing);
-            open(context, record, None, Ok(earlier), None).await
+            open(context, record, None, earlier).await
         }
     }
 }
@@ -85,11 +85,7 @@ pub(super) fn new_record(
     ask: Ask,
 ) -> Record {
     Record {
-        rules: source.map(|source| RulesSource {
-            path: context.rules_path.clone(),
-            source,
-            commit: None,
-        }),
+        rules: source.map(|source| context.rules_from(source)),
         given: Some(context.components.clone())
             .filter(|names| !names.is_empty())
             .into_iter()
@@ -106,21 +102,14 @@ async fn earlier_gates(context: &Context, subject: &Subject) -> Vec<Past> {
     listed.and_then(Result::ok).unwrap_or_default()
 }
 
-/// The gate is opened even if what it needs could not be read, so that an earlier pass does not stand.
 pub(super) async fn open(
     context: &Context,
     record: Record,
     pull: Option<Pull>,
-    earlier: Result<Vec<Past>>,
-    hint: Option<merge::Hint>,
+    earlier: Vec<Past>,
 ) -> Result<Arrival<'_>> {
-    let (earlier, trouble) = match earlier {
-        Ok(earlier) => (earlier, None),
-        Err(error @ (Error::Credential(_) | Error::Interrupted)) => return Err(error),
-        Err(error) => (Vec::new(), Some(error)),
-    };
     let gate = Gate::open(context, record, pull, earlier).await?;
-    Ok(Arrival::Gate(Box::new(Keeper::new(gate, hint, trouble))))
+    Ok(Arrival::Gate(Box::new(Keeper::new(gate, None, None))))
 }
 
 /// The pull request as it is now. The API can lag behind an event, so a difference is given time to go.
@@ -167,18 +156,20 @@ async fn pull_request<'a>(context: &'a Context, event: &PullEvent) -> Result<Arr
     };
     let mut record = new_record(context, subject, Some(event.rules), ask);
     record.floor = (event.change == Change::Retargeted).then(|| event.pull.base.sha.clone());
-    let (pull, earlier) = match pull {
-        Ok(pull) => (pull, Ok(earlier)),
-        Err(error) => (event.pull.clone(), Err(error)),
+    // The gate is opened even if the pull request cannot be read, so that an earlier pass does not stand.
+    let (pull, earlier, trouble) = match pull {
+        Ok(pull) => (pull, earlier, None),
+        Err(error @ (Error::Credential(_) | Error::Interrupted)) => return Err(error),
+        Err(error) => (event.pull.clone(), Vec::new(), Some(error)),
     };
     let hint = hint.flatten();
     record.commits.extend(hint.as_ref().and_then(|hint| hint.fitting(&pull)));
     let lacks_secrets = event.rules == Source::Built && pull.is_from_fork();
-    match open(context, record, Some(pull), earlier, hint).await {
+    match Gate::open(context, record, Some(pull), earlier).await {
         Err(Error::Refused { message, .. }) if lacks_secrets => Err(Error::Input(format!(
             "this pull request comes from a fork, whose `pull_request` job has no secrets and cannot write checks; run the action on `pull_request_target` and `issue_comment` instead\n{message}"
         ))),
-        other => other,
+        gate => Ok(Arrival::Gate(Box::new(Keeper::new(gate?, hint, trouble)))),
     }
 }
 
@@ -190,13 +181,8 @@ async fn closed<'a>(context: &'a Context, event: &PullEvent) -> Result<Arrival<'
         .iter()
         .rev()
         .find_map(|gate| gate.record.clone()?.rules.filter(|rules| rules.commit.is_some()));
-    let source = pinned.unwrap_or(RulesSource {
-        path: context.rules_path.clone(),
-        source: Source::Target,
-        commit: None,
-    });
-    let rules = basis::read_rules(context, &subject, &subject.head, &source).await.ok();
-    let jobs = rules.map(|(rules, _)| tidy::listed_jobs(&rules)).unwrap_or_default();
+    let source = pinned.unwrap_or(context.rules_from(Source::Target));
+    let jobs = tidy::read_listed_jobs(context, &subject, &source).await;
     let runs = tidy::find(context, &subject, &jobs, context.net.now()).await?;
     // Asked after the search, so that the runs of a reopening are not among those found.
     if live_pull(context, event).await?.is_open() {

@@ -6,7 +6,7 @@ use super::arrival::{Arrival, Comment, done, new_record, open, subject_of};
 use super::{Context, basis, gate};
 use crate::error::{Error, Exit, Result};
 use crate::gate::comment::{self, Command};
-use crate::gate::{Ask, Memory, Past, Record, RulesSource, Source, Subject};
+use crate::gate::{Ask, Memory, Past, Record, Source, Subject};
 use crate::plan;
 use crate::report::{Conclusion, fenced};
 use crate::text::quoted;
@@ -57,7 +57,7 @@ pub(super) async fn admit<'a>(context: &'a Context, comment: &Comment) -> Result
         let _ = github.comment(pull.number, &reply).await;
         return Err(Error::Input(mistake));
     }
-    open(context, record, Some(pull), Ok(earlier), None).await
+    open(context, record, Some(pull), earlier).await
 }
 
 /// A mistake is caught here, before it could replace the gate that stands.
@@ -88,11 +88,7 @@ async fn apply(
     }
     if !names.is_empty() {
         let source = Memory::of(earlier, record).rules.filter(|source| source.commit.is_some());
-        let source = source.unwrap_or(RulesSource {
-            path: context.rules_path.clone(),
-            source: Source::Target,
-            commit: None,
-        });
+        let source = source.unwrap_or(context.rules_from(Source::Target));
         // Rules that cannot be read will fail the gate, which says more than a reply could.
         if let Ok((rules, _)) = basis::read_rules(context, &subject, &subject.head, &source).await {
             let is_short_id =

@@ -208,7 +208,7 @@ impl Keeper<'_> {
 
     /// A gate that has ended, or that another job has claimed, is not this job's to write.
     async fn write_own(&self, state: &CheckState, say: Say) -> Result<()> {
-        let listed = self.gate.rivals.iter().find(|rival| rival.id == self.gate.id);
+        let listed = self.gate.listed();
         let is_taken = self.gate.successor().is_some_and(|successor| successor.id == self.gate.id);
         if say != Say::Owner && (is_taken || listed.is_some_and(|own| own.conclusion.is_some())) {
             return Ok(());

@@ -118,15 +118,18 @@ impl<'a> Gate<'a> {
     }
 
     /// One that another job opened.
-    pub fn existing(
-        context: &'a Context,
-        past: &Past,
-        record: Record,
-        pull: Option<Pull>,
-        rivals: Vec<Past>,
-    ) -> Self {
+    pub fn existing(context: &'a Context, past: &Past, record: Record, rivals: Vec<Past>) -> Self {
         let (mark, borrows_rules) = (past.mark.clone(), record.rules.is_none());
-        Self { context, id: past.id, app: past.app, mark, record, rivals, pull, borrows_rules }
+        Self {
+            context,
+            id: past.id,
+            app: past.app,
+            mark,
+            record,
+            rivals,
+            pull: None,
+            borrows_rules,
+        }
     }
 
     pub fn subject(&self) -> &Subject {
@@ -135,6 +138,11 @@ impl<'a> Gate<'a> {
 
     pub fn name(&self) -> String {
         self.context.gate_name(self.subject().origin)
+    }
+
+    /// This gate, as GitHub last listed it.
+    pub fn listed(&self) -> Option<&Past> {
+        self.rivals.iter().find(|rival| rival.id == self.id)
     }
 
     pub fn earlier(&self) -> impl Iterator<Item = &Past> {
@@ -160,11 +168,7 @@ impl<'a> Gate<'a> {
 
     /// Whether a later job would know to look for unmarked runs of the commit being built.
     pub fn has_stored_commit(&self) -> bool {
-        let stored = self
-            .rivals
-            .iter()
-            .find(|rival| rival.id == self.id)
-            .and_then(|own| own.record.as_ref());
+        let stored = self.listed().and_then(|own| own.record.as_ref());
         self.pull.is_none()
             || stored.is_some_and(|stored| stored.commits.last() == self.record.commits.last())
     }

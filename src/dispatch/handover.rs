@@ -87,11 +87,12 @@ impl Keeper<'_> {
             else {
                 return mirrored(Conclusion::Cancelled, "Superseded");
             };
-            let is_detached = newer.record.as_ref().is_some_and(|record| record.owner.detached);
             match newer.conclusion {
                 Some(conclusion) => return mirrored(conclusion, "Decided by a newer check"),
                 None if net.is_hurried() => return mirrored(Conclusion::Cancelled, "Cancelled"),
-                None if leave == Leave::Detach && (is_detached || net.now() >= net.deadline) => {
+                None if leave == Leave::Detach
+                    && (newer.is_detached() || net.now() >= net.deadline) =>
+                {
                     return Ok(None);
                 }
                 None if net.now() >= net.deadline => {

@@ -104,7 +104,7 @@ impl<'a> Keeper<'a> {
             return Ok(self.decide_without_runs(&plan));
         }
 
-        let mut runs = Runs::new(self.context, &plan, &basis, &subject, &mut self.slots).await?;
+        let mut runs = Runs::new(self.context, &plan, &basis, &subject, &self.slots).await?;
         let mut follower = Follower::new(&mut self.gate, &mut runs, &self.run_checks, offered);
         let result = follower.follow(&self.jobs, self.is_shared).await;
         let views = runs.views();
@@ -195,7 +195,7 @@ impl<'a> Keeper<'a> {
         let key = self.gate.subject().key();
         match self.cancel_early(|run| run.mark.key != key).await {
             Err(Stop::Failed(error)) => {
-                _ = self.context.net.tolerate::<()>("cancel the fork's earlier runs", Err(error))
+                self.context.net.warn_of("cancel the fork's earlier runs", &error)
             }
             other => other?,
         }

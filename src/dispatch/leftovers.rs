@@ -3,7 +3,7 @@
 //! The runs are always found first and the gate's standing checked second, so that none of a newer job's is among them.
 
 use super::keeper::Keeper;
-use super::{Stop, basis, tidy};
+use super::{Stop, tidy};
 use crate::error::Result;
 use crate::gate::Sighting;
 
@@ -22,12 +22,10 @@ impl Keeper<'_> {
         &mut self,
         is_unwanted: impl Fn(&Sighting) -> bool,
     ) -> Result<(), Stop> {
-        let subject = self.gate.subject().clone();
         if self.jobs.is_empty() {
             let mut source = self.rules_source(false);
             source.commit = self.gate.record.rules.as_ref().and_then(|rules| rules.commit.clone());
-            let rules = basis::read_rules(self.context, &subject, &subject.head, &source).await;
-            self.jobs = rules.map(|(rules, _)| tidy::listed_jobs(&rules)).unwrap_or_default();
+            self.jobs = tidy::read_listed_jobs(self.context, self.gate.subject(), &source).await;
         }
         let mut runs = self.find_runs().await?;
         runs.retain(|run| run.is_going() && is_unwanted(run));
@@ -52,11 +50,7 @@ impl Keeper<'_> {
             memory.entries.get(&run.mark.definition).is_some_and(|entry| entry.id == Some(run.id))
         };
         let stands = |run: &Sighting| match self.slots.get(&run.mark.definition) {
-            Some(slot) => {
-                slot.job != run.job
-                    || slot.run.as_ref().is_some_and(|own| own.is_same_run(run))
-                        && !slot.was_given_up()
-            }
+            Some(slot) => !slot.has_no_use_for(run),
             None => {
                 self.leftovers == Leftovers::Outdated && (run.mark.key == key || is_reused(run))
             }

@@ -30,7 +30,7 @@ pub use sweep::sweep;
 
 use crate::digest::Digest;
 use crate::error::Error;
-use crate::gate::{Options, Origin, Owner, Scope};
+use crate::gate::{Options, Origin, Owner, RulesSource, Scope, Source};
 use crate::github::GitHub;
 use crate::net::Net;
 use crate::report::Conclusion;
@@ -73,6 +73,11 @@ impl Context {
             Origin::PullRequest(_) | Origin::MergeGroup => self.check_name.clone(),
             other => format!("{} ({})", self.check_name, other.event().name()),
         }
+    }
+
+    /// The `rules` input, not yet read.
+    fn rules_from(&self, source: Source) -> RulesSource {
+        RulesSource { path: self.rules_path.clone(), source, commit: None }
     }
 
     fn as_owner(&self) -> Owner {

@@ -11,7 +11,7 @@ use super::merge::{self, Hint, Merge};
 use super::outcome::{Outcome, Shown};
 use super::{Context, Stop};
 use crate::error::{Error, Exit};
-use crate::gate::{RulesSource, Source, Subject};
+use crate::gate::{Source, Subject};
 use crate::github::Pull;
 use crate::report::{Conclusion, terminal};
 use crate::sha::Sha;
@@ -64,7 +64,7 @@ async fn plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> {
         }
     };
     let (merge, labels) = merged.map(|(merge, pull)| (merge, pull.labels())).unzip();
-    let source = RulesSource { path: context.rules_path.clone(), source, commit: None };
+    let source = context.rules_from(source);
     let basis = Basis::read(context, &subject, merge, None, source).await?;
     let given = BTreeSet::from([context.components.clone()]);
     let plan = basis.plan(&subject, labels.unwrap_or_default(), &given, &BTreeSet::new())?;

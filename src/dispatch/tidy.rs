@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::gate::{gates_among, is_out_of_reach};
-use super::{Context, WIDTH, posted_checks};
+use super::{Context, WIDTH, basis, posted_checks};
 use crate::error::Result;
-use crate::gate::{CheckMark, Key, Origin, Past, Sighting, Subject};
+use crate::gate::{CheckMark, Key, Origin, Past, RulesSource, Sighting, Subject};
 use crate::github::{CheckState, Progress};
 use crate::net::together;
 use crate::report::Conclusion;
@@ -24,6 +24,16 @@ pub(super) fn listed_jobs(rules: &Rules) -> Vec<Job> {
     let jobs = rules.components.iter().filter_map(|component| component.job.as_ref());
     let jobs = BTreeSet::from_iter(jobs.filter(|job| !matches!(job, Job::Pipeline(_))));
     jobs.into_iter().take(MOST_LISTED_JOBS).cloned().collect()
+}
+
+/// None if the rules cannot be read.
+pub(super) async fn read_listed_jobs(
+    context: &Context,
+    subject: &Subject,
+    source: &RulesSource,
+) -> Vec<Job> {
+    let rules = basis::read_rules(context, subject, &subject.head, source).await;
+    rules.map(|(rules, _)| listed_jobs(&rules)).unwrap_or_default()
 }
 
 /// A search reaches back further than it must, for clocks that differ.
@@ -47,7 +57,7 @@ pub(super) async fn find(
     let runs = Vec::from_iter(found.ours.into_iter().filter(|run| is_within(subject, run)));
     match errors.pop() {
         Some(error) if runs.is_empty() => return Err(error),
-        Some(error) => _ = context.net.tolerate::<()>("look for runs", Err(error)),
+        Some(error) => context.net.warn_of("look for runs", &error),
         None => {}
     }
     Ok(runs)
@@ -157,9 +167,8 @@ pub(super) async fn end_former_heads(context: &Context, subject: &Subject, cance
     let heads =
         cancelled.iter().map(|run| &run.mark.key.head).filter(|head| **head != subject.head);
     // One with a job ends itself, and keeps its report.
-    let is_detached =
-        |gate: &Past| gate.record.as_ref().is_some_and(|record| record.owner.detached);
     for head in BTreeSet::from_iter(heads).into_iter().take(3) {
-        end_gates(context, subject.origin, head, is_detached, "A newer commit was pushed").await;
+        end_gates(context, subject.origin, head, Past::is_detached, "A newer commit was pushed")
+            .await;
     }
 }

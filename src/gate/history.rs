@@ -22,6 +22,12 @@ pub struct Past {
     pub summary: String,
 }
 
+impl Past {
+    pub fn is_detached(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| record.owner.detached)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Floor {
     /// The target has never changed.

@@ -97,9 +97,12 @@ impl Slot {
         self.current().filter(|run| is_given_time && !run.state.has_ended())
     }
 
-    /// Whether the attempt was ended while its run had not yet turned up.
-    pub fn was_given_up(&self) -> bool {
-        self.doubts > 0 && self.forced().is_some()
+    /// For a run with this definition: whether another stands instead, or it turned up after its start was given up.
+    pub fn has_no_use_for(&self, seen: &Sighting) -> bool {
+        let stands = self.run.as_ref().is_some_and(|run| run.is_same_run(seen));
+        let was_given_up = self.doubts > 0 && self.forced().is_some();
+        // A job that ours set off can carry the same dispatch id.
+        self.job == seen.job && (!stands || was_given_up)
     }
 
     fn forced(&self) -> Option<&Forced> {

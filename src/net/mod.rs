@@ -120,11 +120,13 @@ impl Net {
 
     /// Reports the failure of something that changes no verdict.
     pub fn tolerate<T>(&self, what: &str, result: Result<T>) -> Option<T> {
-        match &result {
-            Ok(_) | Err(Error::Interrupted) => {}
-            Err(error) => self.log.warning(&format!("Could not {what}: {error}")),
+        result.inspect_err(|error| self.warn_of(what, error)).ok()
+    }
+
+    pub fn warn_of(&self, what: &str, error: &Error) {
+        if !matches!(error, Error::Interrupted) {
+            self.log.warning(&format!("Could not {what}: {error}"));
         }
-        result.ok()
     }
 
     async fn interrupted(&self) {

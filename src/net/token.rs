@@ -48,7 +48,7 @@ impl Renewed {
                 Ok(held.insert(Held { header, renew_at, expires }).header.clone())
             }
             (Err(error), Some(still_valid)) => {
-                net.tolerate::<()>("renew a token", Err(error));
+                net.warn_of("renew a token", &error);
                 still_valid.renew_at = later(net.now(), MINUTE).min(still_valid.expires);
                 Ok(still_valid.header.clone())
             }

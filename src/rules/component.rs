@@ -31,6 +31,14 @@ pub enum Reach {
 
 pub type Values = BTreeMap<Rc<str>, Template>;
 
+/// The values as they are sent.
+pub fn filled(
+    values: &Values,
+    value_of: impl Fn(&Placeholder) -> Option<String>,
+) -> BTreeMap<String, String> {
+    values.iter().map(|(name, value)| (name.to_string(), value.render(&value_of))).collect()
+}
+
 /// Two components are equal when their definitions mean the same, wherever they stand in the file.
 #[derive(Debug, PartialEq)]
 pub struct Component {

@@ -16,7 +16,7 @@ use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
 pub use change::RulesChange;
-pub use component::{Component, Reach, Values};
+pub use component::{Component, Reach, Values, filled};
 pub use job::{Job, Pipeline};
 pub use matrix::{Axis, Row};
 use schemars::JsonSchema;

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::gate::{Forced, Sighting, Unsettled};
 use crate::net::together;
 use crate::plan::RunId;
-use crate::rules::{Placeholder, Values};
+use crate::rules::{Placeholder, filled};
 use crate::schedule::{Ending, Step};
 use crate::sha::Sha;
 use crate::systems::{Order, Start};
@@ -36,10 +36,8 @@ impl Runs<'_> {
             }
             other => fact(other, self.subject, commit),
         };
-        let filled = |values: &Values| {
-            values.iter().map(|(name, value)| (name.to_string(), value.render(value_of))).collect()
-        };
-        let (parameters, variables) = (filled(&planned.parameters), filled(&planned.variables));
+        let (parameters, variables) =
+            (filled(&planned.parameters, value_of), filled(&planned.variables, value_of));
         Order { job: &slot.job, subject: self.subject, commit, mark, parameters, variables }
     }
 
@@ -150,7 +148,7 @@ impl Runs<'_> {
         Err(Error::Unavailable(message.to_owned()))
     }
 
-    /// A run counts as ended at once, so that one that is slow to stop holds nothing up.
+    /// A run counts as ended at once, so that one that is slow to stop holds up no verdict.
     async fn cancel(&mut self, cancels: Vec<(RunId, Forced)>) -> Result<()> {
         let asked =
             cancels.iter().map(|(run, _)| tidy::cancel(self.context, self.slots[*run].current()));

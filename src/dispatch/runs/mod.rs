@@ -60,7 +60,7 @@ impl<'a> Runs<'a> {
         plan: &'a Plan<'a>,
         basis: &'a Basis,
         subject: &'a Subject,
-        known: &mut BTreeMap<Digest, Slot>,
+        known: &BTreeMap<Digest, Slot>,
     ) -> Result<Self> {
         let (mut slots, key) = (Vec::with_capacity(plan.runs.len()), subject.key());
         for stage in &plan.stages {

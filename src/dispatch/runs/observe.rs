@@ -21,9 +21,7 @@ impl Runs<'_> {
         let jobs = Vec::from_iter(planned.iter().chain(others).cloned());
         let (found, errors) =
             self.context.systems.find(&tidy::search(self.subject, &jobs, since), &planned).await?;
-        errors.into_iter().for_each(|error| {
-            _ = self.context.net.tolerate::<()>("look for earlier runs", Err(error))
-        });
+        errors.iter().for_each(|error| self.context.net.warn_of("look for earlier runs", error));
         Ok(found)
     }
 
@@ -44,7 +42,7 @@ impl Runs<'_> {
         self.see(&self.found.clone());
         self.note_outside_retries(memory).await?;
         self.adopt().await;
-        self.reuse(is_fork).await?;
+        self.reuse(is_fork).await;
         self.past = Some(Past {
             since: memory.since.unwrap_or(now),
             commits: memory.commits.iter().cloned().collect(),
@@ -129,16 +127,10 @@ impl Runs<'_> {
 
     /// Unfinished runs of ours that stand for no planned run: superseded, dropped from the plan, or a twin.
     pub fn surplus(&self) -> Vec<Sighting> {
-        let is_surplus = |seen: &&Sighting| match self
-            .by_definition
-            .get(&seen.mark.definition)
-            .map(|&run| &self.slots[run])
-        {
-            // A job that ours set off can carry the same dispatch id.
-            Some(slot) if slot.job != seen.job => false,
-            Some(slot) if !slot.run.as_ref().is_some_and(|run| run.is_same_run(seen)) => true,
-            Some(slot) => slot.was_given_up(),
-            None => true,
+        let is_surplus = |seen: &&Sighting| {
+            self.by_definition
+                .get(&seen.mark.definition)
+                .is_none_or(|&run| self.slots[run].has_no_use_for(seen))
         };
         let going =
             self.found.iter().filter(|seen| seen.is_going() && !self.notes.was_cancelled(seen));

@@ -16,7 +16,7 @@ use crate::time::between;
 const MOST_EARLIER_COMMITS: usize = 8;
 
 impl Runs<'_> {
-    pub(super) async fn reuse(&mut self, is_fork: bool) -> Result<()> {
+    pub(super) async fn reuse(&mut self, is_fork: bool) {
         let plan = self.plan;
         let mut touched: BTreeMap<Sha, Option<Vec<bool>>> = BTreeMap::new();
         for (index, stage) in plan.stages.iter().enumerate() {
@@ -49,7 +49,6 @@ impl Runs<'_> {
                 }
             }
         }
-        Ok(())
     }
 
     /// Only the latest push's run is weighed, so that an older pass never hides a newer failure.

@@ -65,10 +65,12 @@ impl Sweep<'_> {
             return Ok(true);
         }
         // What was listed earlier is only good for passing over a gate, never for ending one.
-        if self.why_over(&record.subject).await?.is_some() {
+        let mut why_over = self.why_over(&record.subject).await?;
+        if why_over.is_some() {
             self.pulls.borrow_mut().retain(|number, _| Some(*number) != key.origin.pull_request());
+            why_over = self.why_over(&record.subject).await?;
         }
-        if let Some(how) = self.why_over(&record.subject).await? {
+        if let Some(how) = why_over {
             tidy::end_superseded(context, gate, how).await?;
             tidy::end_earlier(context, &earlier, key, crate::report::Conclusion::Cancelled).await;
             self.note(&name, format!("ended as cancelled: {}", how.to_lowercase()));
@@ -136,7 +138,7 @@ impl Sweep<'_> {
         rivals: Vec<Past>,
     ) -> Result<Option<Keeper<'_>>> {
         let context = self.context;
-        let mut gate = Gate::existing(context, past, record, None, rivals);
+        let mut gate = Gate::existing(context, past, record, rivals);
         // The list is some requests old, and writing from it could undo another sweep's step.
         let before = gate.record.clone();
         gate.refresh().await?;
