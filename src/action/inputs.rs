@@ -7,7 +7,7 @@ use super::runner::Variables;
 use crate::changes;
 use crate::dispatch::{Context, Leave};
 use crate::error::{Error, Result};
-use crate::gate::{Depth, Drafts, Options, PerRunChecks, Scope};
+use crate::gate::{DetailLevel, Drafts, Options, PerRunChecks, Scope};
 use crate::github::{self, GitHub};
 use crate::host::Host;
 use crate::net::{Base, Net, Reader, Renewed, Service, bearer};
@@ -138,7 +138,11 @@ impl<'a> Inputs<'a> {
             per_run_checks: self.choice("per-run-checks", checks),
             failure_details: self.choice(
                 "failure-details",
-                [("full", Depth::Full), ("names", Depth::Names), ("none", Depth::None)],
+                [
+                    ("full", DetailLevel::Full),
+                    ("names", DetailLevel::Names),
+                    ("none", DetailLevel::None),
+                ],
             ),
             drafts: self.choice("drafts", [("run", Drafts::Run), ("skip", Drafts::Skip)]),
         };

@@ -8,7 +8,7 @@ use super::keeper::Keeper;
 use super::outcome::Outcome;
 use super::{Context, commands, merge, tidy};
 use crate::error::{Error, Exit, Result};
-use crate::gate::{Ask, Drafts, Past, Record, Source, Subject};
+use crate::gate::{Drafts, GateCheck, Record, RetryRequest, Source, Subject};
 use crate::github::Pull;
 use crate::sha::Sha;
 
@@ -68,7 +68,7 @@ pub(super) async fn admit(context: &Context, trigger: Trigger) -> Result<Arrival
         Trigger::Comment(comment) => commands::admit(context, &comment).await,
         Trigger::Commit(subject) => {
             let earlier = earlier_gates(context, &subject).await;
-            let record = new_record(context, subject, Some(Source::Built), Ask::Nothing);
+            let record = new_record(context, subject, Some(Source::Built), RetryRequest::Nothing);
             open(context, record, None, earlier).await
         }
     }
@@ -82,7 +82,7 @@ pub(super) fn new_record(
     context: &Context,
     subject: Subject,
     source: Option<Source>,
-    ask: Ask,
+    ask: RetryRequest,
 ) -> Record {
     Record {
         rules: source.map(|source| context.rules_from(source)),
@@ -90,15 +90,17 @@ pub(super) fn new_record(
             .filter(|names| !names.is_empty())
             .into_iter()
             .collect(),
-        ask: if context.attempt > 1 { ask.max(Ask::Retry) } else { ask },
+        ask: if context.attempt > 1 { ask.max(RetryRequest::Retry) } else { ask },
         ..Record::new(subject, context.net.now(), context.as_owner(), context.options)
     }
 }
 
 /// They are read again before any step, so the new gate does not wait for a list that is slow to come.
-async fn earlier_gates(context: &Context, subject: &Subject) -> Vec<Past> {
-    let listed =
-        context.net.within(context.net.tempo.settle() / 2, gate::list(context, subject)).await;
+async fn earlier_gates(context: &Context, subject: &Subject) -> Vec<GateCheck> {
+    let listed = context
+        .net
+        .within(context.net.intervals.write_lag() / 2, gate::list(context, subject))
+        .await;
     listed.and_then(Result::ok).unwrap_or_default()
 }
 
@@ -106,7 +108,7 @@ pub(super) async fn open(
     context: &Context,
     record: Record,
     pull: Option<Pull>,
-    earlier: Vec<Past>,
+    earlier: Vec<GateCheck>,
 ) -> Result<Arrival<'_>> {
     let gate = Gate::open(context, record, pull, earlier).await?;
     Ok(Arrival::Gate(Box::new(Keeper::new(gate, None, None))))
@@ -126,7 +128,7 @@ pub(super) async fn live_pull(context: &Context, event: &PullEvent) -> Result<Pu
         if agrees || looks >= if is_behind { 20 } else { 3 } {
             return Ok(pull);
         }
-        context.net.pause(context.net.tempo.glance()).await?;
+        context.net.pause(context.net.intervals.short_poll()).await?;
     }
 }
 
@@ -150,9 +152,9 @@ async fn pull_request<'a>(context: &'a Context, event: &PullEvent) -> Result<Arr
         return Ok(Arrival::Done(outcome));
     }
     let ask = match event.change {
-        Change::Other => Ask::Nothing,
-        Change::Ready if context.options.drafts == Drafts::Run => Ask::Nothing,
-        _ => Ask::Resume,
+        Change::Other => RetryRequest::Nothing,
+        Change::Ready if context.options.drafts == Drafts::Run => RetryRequest::Nothing,
+        _ => RetryRequest::Resume,
     };
     let mut record = new_record(context, subject, Some(event.rules), ask);
     record.floor = (event.change == Change::Retargeted).then(|| event.pull.base.sha.clone());

@@ -6,7 +6,7 @@ use super::arrival::{Arrival, Comment, done, new_record, open, subject_of};
 use super::{Context, basis, gate};
 use crate::error::{Error, Exit, Result};
 use crate::gate::comment::{self, Command};
-use crate::gate::{Ask, Memory, Past, Record, Source, Subject};
+use crate::gate::{GateCheck, InheritedState, Record, RetryRequest, Source, Subject};
 use crate::plan;
 use crate::report::{Conclusion, fenced};
 use crate::text::quoted;
@@ -33,7 +33,7 @@ pub(super) async fn admit<'a>(context: &'a Context, comment: &Comment) -> Result
             "The pull request is closed, so the command does nothing.",
         ));
     }
-    let mut record = new_record(context, subject_of(&pull), None, Ask::Retry);
+    let mut record = new_record(context, subject_of(&pull), None, RetryRequest::Retry);
     let earlier = gate::list(context, &record.subject).await?;
     let has_passed = earlier
         .last()
@@ -65,13 +65,13 @@ async fn apply(
     context: &Context,
     comment: &Comment,
     command: Command,
-    earlier: &[Past],
+    earlier: &[GateCheck],
     record: &mut Record,
 ) -> Result<(), String> {
     let (approves, names) = match command {
         Command::Retry => return Ok(()),
         Command::Cancel => {
-            record.ask = Ask::Cancel;
+            record.ask = RetryRequest::Cancel;
             return Ok(());
         }
         Command::Run { approves, names } => (approves, names),
@@ -87,7 +87,8 @@ async fn apply(
         record.approved = has_seen_target(comment, &subject, earlier);
     }
     if !names.is_empty() {
-        let source = Memory::of(earlier, record).rules.filter(|source| source.commit.is_some());
+        let source =
+            InheritedState::of(earlier, record).rules.filter(|source| source.commit.is_some());
         let source = source.unwrap_or(context.rules_from(Source::Target));
         // Rules that cannot be read will fail the gate, which says more than a reply could.
         if let Ok((rules, _)) = basis::read_rules(context, &subject, &subject.head, &source).await {
@@ -104,9 +105,9 @@ async fn apply(
 }
 
 /// An approval is for the target that its author saw, and a job can be re-run long after.
-fn has_seen_target(comment: &Comment, subject: &Subject, gates: &[Past]) -> bool {
-    let is_for_target = |gate: &&Past| gate.mark.key == subject.key();
-    let came_first = |gate: &Past| {
+fn has_seen_target(comment: &Comment, subject: &Subject, gates: &[GateCheck]) -> bool {
+    let is_for_target = |gate: &&GateCheck| gate.mark.key == subject.key();
+    let came_first = |gate: &GateCheck| {
         let opened = gate.record.as_ref().map(|record| record.since.as_second());
         opened.zip(comment.written).is_none_or(|(opened, written)| opened <= written.as_second())
     };

@@ -155,13 +155,13 @@ impl Keeper<'_> {
             state.conclusion().is_some() && (!is_cancelled || state.url.is_some())
         });
 
-        let mut written = if net.is_hurried() {
+        let mut written = if net.is_shutting_down() {
             Err(Error::Interrupted)
         } else {
             self.write_end(&state, &ended, say).await
         };
         if net.since_signal().is_some() {
-            net.hurry();
+            net.begin_shutdown();
             written = self.write_end_at_once(written, &state, &ended, say).await;
         } else {
             self.context.systems.finish_marking().await;

@@ -10,7 +10,7 @@ use super::run_checks::RunChecks;
 use super::runs::Runs;
 use super::{Decision, Leave, Stop, tidy};
 use crate::error::Error;
-use crate::gate::{Ask, Ledger};
+use crate::gate::{Ledger, RetryRequest};
 use crate::github::{CheckState, Progress};
 use crate::report::markdown::{CHECK_BYTES, Report};
 use crate::report::{Conclusion, RunView, terminal};
@@ -83,7 +83,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
             self.run_checks.prepare(self.gate, self.runs.plan).await;
         }
         // The job for the push before may be in the middle of a start.
-        if is_shared || self.gate.record.ask == Ask::Resume {
+        if is_shared || self.gate.record.ask == RetryRequest::Resume {
             self.runs.contest(2);
         }
         // Earlier runs are cancelled only if the gate still counts after they were seen.
@@ -93,14 +93,14 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
         let has_forgiven = self.runs.resume(found, &memory, is_fork).await?;
         self.is_checked &= between(began, net.now()) < SECOND;
         // The request is spent before anything is tried, so that no later job grants it again.
-        if has_forgiven || memory.ask == Ask::Retry || !self.gate.has_stored_commit() {
+        if has_forgiven || memory.ask == RetryRequest::Retry || !self.gate.has_stored_commit() {
             self.check().await?;
             self.write_report(self.runs.views()).await?;
             self.is_checked = false;
         }
         // The job before may just have made the same start, and lists take a moment to show one.
         if self.gate.follows_a_busy_job() && self.runs.schedule().has_starts() {
-            net.pause(net.tempo.settle() / 6).await?;
+            net.pause(net.intervals.write_lag() / 6).await?;
             self.is_checked = false;
             self.runs.observe().await?;
         }
@@ -117,7 +117,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
                 Ok(None) => away_since = None,
                 Err(Stop::Failed(Error::Unavailable(message))) => {
                     let away_for = between(*away_since.get_or_insert(began), net.now());
-                    if away_for >= net.tempo.outage() || net.now() >= net.deadline {
+                    if away_for >= net.intervals.outage() || net.now() >= net.deadline {
                         return Err(Stop::Failed(Error::Unavailable(message)));
                     }
                     net.log.info(&format!("{message}; trying again"));
@@ -125,8 +125,8 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
                 Err(stop) => return Err(stop),
             }
             let pause = match self.runs.is_in_flux() {
-                true => net.tempo.glance(),
-                false => net.tempo.poll.min(between(net.now(), net.deadline)),
+                true => net.intervals.short_poll(),
+                false => net.intervals.poll.min(between(net.now(), net.deadline)),
             };
             net.pause(pause).await?;
             self.is_checked = false;
@@ -232,7 +232,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
                 (&old.status, &old.link) == (&new.status, &new.link)
                     && (!has_news || old.activity == new.activity)
             };
-            (has_news || net.now() >= later(*at, net.tempo.poll.saturating_mul(POLLS_A_CHECK)))
+            (has_news || net.now() >= later(*at, net.intervals.poll.saturating_mul(POLLS_A_CHECK)))
                 && (!shown.iter().zip(&views).all(same) || ledger.runs != self.runs.ledger().runs)
         });
         let wanted = self.run_checks.wanted(self.gate, self.runs.plan, &views);
@@ -263,7 +263,7 @@ impl<'f, 'g, 'r> Follower<'f, 'g, 'r> {
     /// The job was cancelled. Its runs go too, unless another job has a use for them.
     async fn abandon(&mut self) -> Stop {
         let net = &self.gate.context.net;
-        net.hurry();
+        net.begin_shutdown();
         let searched = async {
             while self.runs.is_unsettled()
                 && self.runs.observe().await.is_ok()

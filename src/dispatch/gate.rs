@@ -5,7 +5,9 @@ use futures_util::future::{OptionFuture, join};
 use super::handover::TIME_TO_END;
 use super::{Context, Leave, Stop, tidy};
 use crate::error::{Error, Result};
-use crate::gate::{Ask, CheckKind, CheckMark, Drafts, Memory, Past, Record, Subject};
+use crate::gate::{
+    CheckKind, CheckMark, Drafts, GateCheck, InheritedState, Record, RetryRequest, Subject,
+};
 use crate::github::{Check, CheckState, Progress, Pull};
 use crate::report::Conclusion;
 
@@ -16,7 +18,7 @@ pub(super) struct Gate<'a> {
     mark: CheckMark,
     pub record: Record,
     /// The gates that it competes with, itself included, oldest first.
-    pub rivals: Vec<Past>,
+    pub rivals: Vec<GateCheck>,
     /// As last read.
     pub pull: Option<Pull>,
     /// It continues with the rules of the gate before it.
@@ -28,11 +30,11 @@ pub(super) fn gates_among(
     context: &Context,
     head: &crate::sha::Sha,
     checks: &[Check],
-) -> Vec<Past> {
+) -> Vec<GateCheck> {
     let past = |check: &Check| {
         let mark = CheckMark::parse(context.scope, head, check.external_id.as_ref()?)?;
         let record = check.output.text.as_deref().and_then(Record::decode);
-        (mark.kind == CheckKind::Gate).then(|| Past {
+        (mark.kind == CheckKind::Gate).then(|| GateCheck {
             id: check.id,
             app: check.app(),
             conclusion: check.conclusion(),
@@ -45,7 +47,7 @@ pub(super) fn gates_among(
     checks.iter().filter_map(past).collect()
 }
 
-pub(super) async fn list(context: &Context, subject: &Subject) -> Result<Vec<Past>> {
+pub(super) async fn list(context: &Context, subject: &Subject) -> Result<Vec<GateCheck>> {
     let checks =
         context.github.checks(&subject.head, Some(&context.gate_name(subject.origin))).await?;
     let mut gates = gates_among(context, &subject.head, &checks);
@@ -71,7 +73,7 @@ impl<'a> Gate<'a> {
         context: &'a Context,
         record: Record,
         pull: Option<Pull>,
-        earlier: Vec<Past>,
+        earlier: Vec<GateCheck>,
     ) -> Result<Self> {
         let mark = CheckMark { kind: CheckKind::Gate, key: record.subject.key(), nonce: 0 };
         let borrows_rules = record.rules.is_none();
@@ -93,7 +95,7 @@ impl<'a> Gate<'a> {
             ))
             .await;
         if matches!(posted, Err(Error::Interrupted)) {
-            context.net.hurry();
+            context.net.begin_shutdown();
             context.net.within(TIME_TO_END.left(&context.net), gate.withdraw()).await;
         }
         posted?;
@@ -113,12 +115,17 @@ impl<'a> Gate<'a> {
         }
     }
 
-    fn is_own(&self, gate: &Past) -> bool {
+    fn is_own(&self, gate: &GateCheck) -> bool {
         gate.record.as_ref().is_some_and(|record| record.owner.nonce == self.record.owner.nonce)
     }
 
     /// One that another job opened.
-    pub fn existing(context: &'a Context, past: &Past, record: Record, rivals: Vec<Past>) -> Self {
+    pub fn existing(
+        context: &'a Context,
+        past: &GateCheck,
+        record: Record,
+        rivals: Vec<GateCheck>,
+    ) -> Self {
         let (mark, borrows_rules) = (past.mark.clone(), record.rules.is_none());
         Self {
             context,
@@ -141,11 +148,11 @@ impl<'a> Gate<'a> {
     }
 
     /// This gate, as GitHub last listed it.
-    pub fn listed(&self) -> Option<&Past> {
+    pub fn listed(&self) -> Option<&GateCheck> {
         self.rivals.iter().find(|rival| rival.id == self.id)
     }
 
-    pub fn earlier(&self) -> impl Iterator<Item = &Past> {
+    pub fn earlier(&self) -> impl Iterator<Item = &GateCheck> {
         self.rivals.iter().filter(|rival| rival.id < self.id)
     }
 
@@ -173,11 +180,11 @@ impl<'a> Gate<'a> {
             || stored.is_some_and(|stored| stored.commits.last() == self.record.commits.last())
     }
 
-    pub fn memory(&self) -> Memory {
-        Memory::of(self.earlier(), &self.record)
+    pub fn memory(&self) -> InheritedState {
+        InheritedState::of(self.earlier(), &self.record)
     }
 
-    fn note_rivals(&mut self, mut rivals: Vec<Past>) {
+    fn note_rivals(&mut self, mut rivals: Vec<GateCheck>) {
         rivals.retain(|rival| rival.app == self.app);
         // A creation that seemed lost can turn up late. The later of the two is the one that shows.
         if let Some(twin) =
@@ -214,7 +221,7 @@ impl<'a> Gate<'a> {
     }
 
     /// The gate that decides instead of this job: a newer one, or this one in other hands.
-    pub fn successor(&self) -> Option<&Past> {
+    pub fn successor(&self) -> Option<&GateCheck> {
         let newest = self.rivals.last().filter(|newest| newest.id >= self.id)?;
         let owner = newest.record.as_ref().map(|record| &record.owner);
         let is_taken =
@@ -226,8 +233,12 @@ impl<'a> Gate<'a> {
     pub async fn check(&mut self) -> Result<(), Stop> {
         let conditions = |gate: &Self| {
             let memory = gate.memory();
-            let decided =
-                (memory.approved, memory.requested, memory.floor, memory.ask == Ask::Cancel);
+            let decided = (
+                memory.approved,
+                memory.requested,
+                memory.floor,
+                memory.ask == RetryRequest::Cancel,
+            );
             let rules = gate.borrows_rules.then(|| {
                 gate.rules_before().map(|record| {
                     (record.rules.clone().map(|it| (it.path, it.source)), record.given.clone())

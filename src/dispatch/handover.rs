@@ -46,7 +46,7 @@ impl Keeper<'_> {
     /// For a job that is cancelled before it follows any run.
     pub async fn abandon(&mut self) -> Stop {
         let (context, subject) = (self.context, self.gate.subject().clone());
-        context.net.hurry();
+        context.net.begin_shutdown();
         if self.is_shared {
             self.run_checks.expect_others();
         }
@@ -89,7 +89,9 @@ impl Keeper<'_> {
             };
             match newer.conclusion {
                 Some(conclusion) => return mirrored(conclusion, "Decided by a newer check"),
-                None if net.is_hurried() => return mirrored(Conclusion::Cancelled, "Cancelled"),
+                None if net.is_shutting_down() => {
+                    return mirrored(Conclusion::Cancelled, "Cancelled");
+                }
                 None if leave == Leave::Detach
                     && (newer.is_detached() || net.now() >= net.deadline) =>
                 {
@@ -101,12 +103,12 @@ impl Keeper<'_> {
                 None => {}
             }
             let looked = async {
-                net.pause(net.tempo.poll.min(between(net.now(), net.deadline)))
+                net.pause(net.intervals.poll.min(between(net.now(), net.deadline)))
                     .await
                     .and(self.gate.refresh().await)
             };
             match looked.await {
-                Err(Error::Interrupted) => net.hurry(),
+                Err(Error::Interrupted) => net.begin_shutdown(),
                 other => _ = net.tolerate("read the newer check", other),
             }
         }

@@ -13,7 +13,7 @@ use super::runs::Runs;
 use super::{Context, Decision, Leave, Stop, tidy};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
-use crate::gate::{Ask, Floor, Ledger, RulesSource, Slot, Source, comment};
+use crate::gate::{Floor, Ledger, RetryRequest, RulesSource, Source, TrackedRun, comment};
 use crate::plan::Plan;
 use crate::report::{Conclusion, fenced, terminal};
 use crate::rules::Job;
@@ -24,7 +24,7 @@ pub(super) struct Keeper<'a> {
     pub gate: Gate<'a>,
     pub run_checks: RunChecks,
     /// By definition. They outlive a plan, so that planning again forgets nothing.
-    pub slots: BTreeMap<Digest, Slot>,
+    pub slots: BTreeMap<Digest, TrackedRun>,
     pub shown: Option<Shown>,
     /// The jobs in the rules whose runs have to be searched for one by one.
     pub jobs: Vec<Job>,
@@ -136,8 +136,8 @@ impl<'a> Keeper<'a> {
         *shown = hidden.map_or(*shown, |hidden| hidden.max(*shown));
         let borrowed = self.gate.record.rules.take_if(|_| self.gate.borrows_rules);
         let (memory, record) = (self.gate.memory(), &mut self.gate.record);
-        if memory.ask == Ask::Cancel {
-            record.ask = Ask::Cancel;
+        if memory.ask == RetryRequest::Cancel {
+            record.ask = RetryRequest::Cancel;
         }
         record.since = memory.since.unwrap_or(record.since);
         (record.approved, record.requested, record.given) =
@@ -171,7 +171,7 @@ impl<'a> Keeper<'a> {
 
     /// A cancel command and a skipped draft need no plan.
     async fn stop_if_withdrawn(&mut self) -> Result<(), Stop> {
-        let is_cancel = self.gate.record.ask == Ask::Cancel;
+        let is_cancel = self.gate.record.ask == RetryRequest::Cancel;
         if !is_cancel && !self.gate.is_skipped_draft() {
             return Ok(());
         }

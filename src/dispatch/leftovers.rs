@@ -5,7 +5,7 @@
 use super::keeper::Keeper;
 use super::{Stop, tidy};
 use crate::error::Result;
-use crate::gate::Sighting;
+use crate::gate::ObservedRun;
 
 /// Which unfinished runs are cancelled once the gate has ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +20,7 @@ pub(super) enum Leftovers {
 impl Keeper<'_> {
     pub async fn cancel_early(
         &mut self,
-        is_unwanted: impl Fn(&Sighting) -> bool,
+        is_unwanted: impl Fn(&ObservedRun) -> bool,
     ) -> Result<(), Stop> {
         if self.jobs.is_empty() {
             let mut source = self.rules_source(false);
@@ -35,7 +35,7 @@ impl Keeper<'_> {
         Ok(tidy::cancel(self.context, &runs).await?)
     }
 
-    async fn find_runs(&self) -> Result<Vec<Sighting>> {
+    async fn find_runs(&self) -> Result<Vec<ObservedRun>> {
         tidy::find(self.context, self.gate.subject(), &self.jobs, self.gate.record.since).await
     }
 
@@ -46,10 +46,10 @@ impl Keeper<'_> {
         if self.leftovers == Leftovers::None || !can_have_any {
             return Ok(());
         }
-        let is_reused = |run: &Sighting| {
+        let is_reused = |run: &ObservedRun| {
             memory.entries.get(&run.mark.definition).is_some_and(|entry| entry.id == Some(run.id))
         };
-        let stands = |run: &Sighting| match self.slots.get(&run.mark.definition) {
+        let stands = |run: &ObservedRun| match self.slots.get(&run.mark.definition) {
             Some(slot) => !slot.has_no_use_for(run),
             None => {
                 self.leftovers == Leftovers::Outdated && (run.mark.key == key || is_reused(run))

@@ -98,7 +98,11 @@ pub(super) async fn pause(context: &Context, since: jiff::Timestamp) -> Result<(
     let net = &context.net;
     let waited = between(since, net.now());
     if waited
-        >= if context.leave == Leave::AfterOneStep { net.tempo.settle() / 3 } else { LONGEST_WAIT }
+        >= if context.leave == Leave::AfterOneStep {
+            net.intervals.write_lag() / 3
+        } else {
+            LONGEST_WAIT
+        }
     {
         return Err(Stop::Failed(Error::Unavailable(format!(
             "after {}, GitHub has made no merge commit of this head and target; re-run the job, or push again",
@@ -107,9 +111,9 @@ pub(super) async fn pause(context: &Context, since: jiff::Timestamp) -> Result<(
     }
     if context.leave == Leave::TimeOut
         && net.now() >= net.deadline
-        && waited >= net.tempo.patience()
+        && waited >= net.intervals.retry_window()
     {
         return Err(Stop::OutOfTime);
     }
-    Ok(net.pause(net.tempo.glance().max(waited / 10)).await?)
+    Ok(net.pause(net.intervals.short_poll().max(waited / 10)).await?)
 }

@@ -154,7 +154,7 @@ impl RunChecks {
 
     /// Writes all that has changed.
     pub async fn finish(&self, gate: &Gate<'_>, wanted: &[(String, CheckState)]) {
-        self.write_some(gate, wanted, usize::MAX, gate.context.net.tempo.patience()).await;
+        self.write_some(gate, wanted, usize::MAX, gate.context.net.intervals.retry_window()).await;
     }
 
     async fn write_some(

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::gate::{gates_among, is_out_of_reach};
 use super::{Context, WIDTH, basis, posted_checks};
 use crate::error::Result;
-use crate::gate::{CheckMark, Key, Origin, Past, RulesSource, Sighting, Subject};
+use crate::gate::{CheckMark, GateCheck, Key, ObservedRun, Origin, RulesSource, Subject};
 use crate::github::{CheckState, Progress};
 use crate::net::together;
 use crate::report::Conclusion;
@@ -42,7 +42,7 @@ pub(super) fn search<'a>(subject: &'a Subject, jobs: &'a [Job], since: Timestamp
 }
 
 /// Whether the subject's gate has a say over the run. Only pull requests supersede their own.
-pub(super) fn is_within(subject: &Subject, run: &Sighting) -> bool {
+pub(super) fn is_within(subject: &Subject, run: &ObservedRun) -> bool {
     let key = &run.mark.key;
     key.origin == subject.origin && (key.origin.pull_request().is_some() || *key == subject.key())
 }
@@ -52,7 +52,7 @@ pub(super) async fn find(
     subject: &Subject,
     jobs: &[Job],
     since: Timestamp,
-) -> Result<Vec<Sighting>> {
+) -> Result<Vec<ObservedRun>> {
     let (found, mut errors) = context.systems.find(&search(subject, jobs, since), &[]).await?;
     let runs = Vec::from_iter(found.ours.into_iter().filter(|run| is_within(subject, run)));
     match errors.pop() {
@@ -66,31 +66,34 @@ pub(super) async fn find(
 /// Tries each that is still going, and gives the first error.
 pub(super) async fn cancel<'a>(
     context: &Context,
-    runs: impl IntoIterator<Item = &'a Sighting>,
+    runs: impl IntoIterator<Item = &'a ObservedRun>,
 ) -> Result<()> {
     let cancelled = runs.into_iter().filter(|run| run.is_going()).map(async |run| {
         context.systems.of(&run.job)?.cancel(run).await?;
         context.net.log.info(&format!("Cancelled {}", run.link.url));
         Ok(())
     });
-    together(if context.net.is_hurried() { 25 * WIDTH } else { WIDTH }, cancelled)
+    together(if context.net.is_shutting_down() { 25 * WIDTH } else { WIDTH }, cancelled)
         .await
         .into_iter()
         .collect()
 }
 
 /// Takes the runs that have ended out of the sweep's sight.
-pub(super) async fn release<'a>(context: &Context, runs: impl IntoIterator<Item = &'a Sighting>) {
+pub(super) async fn release<'a>(
+    context: &Context,
+    runs: impl IntoIterator<Item = &'a ObservedRun>,
+) {
     let done = runs.into_iter().filter(|run| run.is_open && run.state.has_ended());
     let released =
-        together(WIDTH, done.map(async |run| context.systems.of(&run.job)?.release(run).await));
+        together(WIDTH, done.map(async |run| context.systems.of(&run.job)?.mark_done(run).await));
     // What is left, the next sweep releases.
-    context.net.within(context.net.tempo.patience(), released).await;
+    context.net.within(context.net.intervals.retry_window(), released).await;
 }
 
 pub(super) async fn end_gate(
     context: &Context,
-    gate: &Past,
+    gate: &GateCheck,
     conclusion: Conclusion,
     title: &str,
 ) -> Result<()> {
@@ -98,7 +101,7 @@ pub(super) async fn end_gate(
 }
 
 /// With the gate's record, which a later gate for the same head still reads.
-fn ended(gate: &Past, conclusion: Conclusion, title: &str) -> CheckState {
+fn ended(gate: &GateCheck, conclusion: Conclusion, title: &str) -> CheckState {
     let mut state = CheckState::new(Progress::Ended(conclusion), title, &format!("{title}."));
     state.output.text = gate.record.as_ref().map(|record| record.encode());
     state
@@ -107,7 +110,7 @@ fn ended(gate: &Past, conclusion: Conclusion, title: &str) -> CheckState {
 /// Ends the unfinished gates before `newest` with its verdict, or as cancelled if they had another target.
 pub(super) async fn end_earlier(
     context: &Context,
-    earlier: &[&Past],
+    earlier: &[&GateCheck],
     newest: &Key,
     verdict: Conclusion,
 ) {
@@ -125,7 +128,7 @@ pub(super) async fn end_gates(
     context: &Context,
     origin: Origin,
     head: &Sha,
-    wanted: impl Fn(&Past) -> bool,
+    wanted: impl Fn(&GateCheck) -> bool,
     why: &str,
 ) {
     let ended = async {
@@ -141,7 +144,7 @@ pub(super) async fn end_gates(
     context.net.tolerate("end a superseded gate", ended.await);
 }
 
-pub(super) async fn end_superseded(context: &Context, gate: &Past, why: &str) -> Result<()> {
+pub(super) async fn end_superseded(context: &Context, gate: &GateCheck, why: &str) -> Result<()> {
     match end_gate(context, gate, Conclusion::Cancelled, why).await {
         Err(error) if is_out_of_reach(&error) => {
             let mark = CheckMark { nonce: context.net.random(), ..gate.mark.clone() };
@@ -163,12 +166,22 @@ pub(super) async fn end_superseded(context: &Context, gate: &Past, why: &str) ->
 }
 
 /// For the heads whose runs were just cancelled.
-pub(super) async fn end_former_heads(context: &Context, subject: &Subject, cancelled: &[Sighting]) {
+pub(super) async fn end_former_heads(
+    context: &Context,
+    subject: &Subject,
+    cancelled: &[ObservedRun],
+) {
     let heads =
         cancelled.iter().map(|run| &run.mark.key.head).filter(|head| **head != subject.head);
     // One with a job ends itself, and keeps its report.
     for head in BTreeSet::from_iter(heads).into_iter().take(3) {
-        end_gates(context, subject.origin, head, Past::is_detached, "A newer commit was pushed")
-            .await;
+        end_gates(
+            context,
+            subject.origin,
+            head,
+            GateCheck::is_detached,
+            "A newer commit was pushed",
+        )
+        .await;
     }
 }

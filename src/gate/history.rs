@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::mark::CheckMark;
-use super::record::{Ask, Entry, Record, RulesSource};
+use super::record::{Entry, Record, RetryRequest, RulesSource};
 use crate::digest::Digest;
 use crate::report::Conclusion;
 use crate::sha::Sha;
 
 /// A gate as GitHub has it.
 #[derive(Clone, Debug)]
-pub struct Past {
+pub struct GateCheck {
     pub id: u64,
     pub app: Option<u64>,
     pub mark: CheckMark,
@@ -22,7 +22,7 @@ pub struct Past {
     pub summary: String,
 }
 
-impl Past {
+impl GateCheck {
     pub fn is_detached(&self) -> bool {
         self.record.as_ref().is_some_and(|record| record.owner.detached)
     }
@@ -40,7 +40,7 @@ pub enum Floor {
 
 /// The sum of a subject's gates. Each may have been killed at any point, so all of them are read.
 #[derive(Debug, Default)]
-pub struct Memory {
+pub struct InheritedState {
     pub since: Option<Timestamp>,
     pub approved: bool,
     pub requested: BTreeSet<String>,
@@ -50,20 +50,20 @@ pub struct Memory {
     pub base: Option<Sha>,
     pub floor: Floor,
     /// What was asked and not yet acted on.
-    pub ask: Ask,
+    pub ask: RetryRequest,
     pub entries: BTreeMap<Digest, Entry>,
     /// The definitions in the last plan, if they are known.
     pub last_plan: Option<BTreeSet<Digest>>,
 }
 
-impl Memory {
+impl InheritedState {
     /// `earlier` are the gates that `own` competes with, oldest first.
-    pub fn of<'a>(earlier: impl IntoIterator<Item = &'a Past>, own: &Record) -> Self {
-        let (mut memory, aim) = (Self::default(), own.subject.key().aim);
+    pub fn of<'a>(earlier: impl IntoIterator<Item = &'a GateCheck>, own: &Record) -> Self {
+        let (mut memory, target_digest) = (Self::default(), own.subject.key().target_digest);
         for past in earlier {
             memory.requested.extend(past.record.iter().flat_map(|record| record.requested.clone()));
             match &past.record {
-                _ if past.mark.key.aim != aim => memory.floor = Floor::Unknown,
+                _ if past.mark.key.target_digest != target_digest => memory.floor = Floor::Unknown,
                 Some(record) => {
                     memory.add(record);
                     // A commit can be pushed again, from somewhere else.
@@ -93,9 +93,12 @@ impl Memory {
         self.given.extend(record.given.iter().cloned());
         self.ask = match (self.ask, record.ask) {
             // A cancellation holds until someone asks again.
-            (_, Ask::Cancel) | (Ask::Cancel, Ask::Nothing | Ask::Resume) => Ask::Cancel,
-            _ if record.ledger.is_some() => Ask::Nothing,
-            (_, Ask::Retry) => Ask::Retry,
+            (_, RetryRequest::Cancel)
+            | (RetryRequest::Cancel, RetryRequest::Nothing | RetryRequest::Resume) => {
+                RetryRequest::Cancel
+            }
+            _ if record.ledger.is_some() => RetryRequest::Nothing,
+            (_, RetryRequest::Retry) => RetryRequest::Retry,
             (before, now) => before.max(now),
         };
         if let Some(ledger) = &record.ledger {

@@ -58,8 +58,8 @@ pub struct Mark {
 
 impl Mark {
     pub fn tag(&self, scope: Scope) -> String {
-        let Self { key: Key { origin, head, aim }, definition, attempt } = self;
-        format!("{scope}-{origin}-{head}-{aim}-{definition}-{attempt}")
+        let Self { key: Key { origin, head, target_digest }, definition, attempt } = self;
+        format!("{scope}-{origin}-{head}-{target_digest}-{definition}-{attempt}")
     }
 
     pub fn from_tag(scope: Scope, tag: &str) -> Option<Self> {
@@ -80,12 +80,12 @@ impl Mark {
     }
 
     fn from_words(words: &[&str]) -> Option<Self> {
-        let [origin, head, aim, definition, attempt] = words else { return None };
+        let [origin, head, target_digest, definition, attempt] = words else { return None };
         Some(Self {
             key: Key {
                 origin: Origin::parse(origin)?,
                 head: Sha::parse(head)?,
-                aim: aim.parse().ok()?,
+                target_digest: target_digest.parse().ok()?,
             },
             definition: definition.parse().ok()?,
             attempt: attempt.parse().ok()?,
@@ -135,19 +135,25 @@ pub struct CheckMark {
 impl CheckMark {
     pub fn external_id(&self, scope: Scope) -> String {
         let kind = if self.kind == CheckKind::Gate { "gate" } else { "run" };
-        format!("{scope}-{kind}-{}-{}-{:016x}", self.key.origin, self.key.aim, self.nonce)
+        format!("{scope}-{kind}-{}-{}-{:016x}", self.key.origin, self.key.target_digest, self.nonce)
     }
 
     /// `head` is the commit that the check is on.
     pub fn parse(scope: Scope, head: &Sha, external_id: &str) -> Option<Self> {
-        let [kind, origin, aim, nonce] = scope.words(external_id)?[..] else { return None };
+        let [kind, origin, target_digest, nonce] = scope.words(external_id)?[..] else {
+            return None;
+        };
         Some(Self {
             kind: match kind {
                 "gate" => CheckKind::Gate,
                 "run" => CheckKind::Run,
                 _ => return None,
             },
-            key: Key { origin: Origin::parse(origin)?, head: head.clone(), aim: aim.parse().ok()? },
+            key: Key {
+                origin: Origin::parse(origin)?,
+                head: head.clone(),
+                target_digest: target_digest.parse().ok()?,
+            },
             nonce: u64::from_str_radix(nonce, 16).ok()?,
         })
     }

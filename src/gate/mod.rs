@@ -5,15 +5,15 @@
 pub mod comment;
 mod history;
 mod mark;
+mod observed_run;
 mod record;
-mod sighting;
-mod slot;
 mod subject;
+mod tracked_run;
 
-pub use history::{Floor, Memory, Past};
+pub use history::{Floor, GateCheck, InheritedState};
 pub use mark::{CheckKind, CheckMark, Mark, Retry, Scope};
-pub use record::{Ask, Forced, Ledger, Owner, Record, RulesSource, Source};
-pub use record::{Depth, Drafts, Options, PerRunChecks};
-pub use sighting::Sighting;
-pub use slot::{Slot, Unsettled};
+pub use observed_run::ObservedRun;
+pub use record::{DetailLevel, Drafts, Options, PerRunChecks};
+pub use record::{Forced, Ledger, Owner, Record, RetryRequest, RulesSource, Source};
 pub use subject::{Key, Origin, Subject};
+pub use tracked_run::{TrackedRun, Unsettled};

@@ -45,7 +45,7 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "is_default")]
     pub approved: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub ask: Ask,
+    pub ask: RetryRequest,
     /// The target's tip when the pull request was turned to it. An older merge is into the former target.
     #[serde(default, skip_serializing_if = "is_default")]
     pub floor: Option<Sha>,
@@ -77,7 +77,7 @@ pub struct Owner {
 #[serde(rename_all = "kebab-case")]
 pub struct Options {
     pub per_run_checks: PerRunChecks,
-    pub failure_details: Depth,
+    pub failure_details: DetailLevel,
     pub drafts: Drafts,
 }
 
@@ -92,7 +92,7 @@ pub enum PerRunChecks {
 /// How much of a failure is shown, most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Depth {
+pub enum DetailLevel {
     Full,
     Names,
     None,
@@ -125,7 +125,7 @@ pub enum Source {
 /// What the event behind a gate asks of earlier runs. A later variant outweighs an earlier one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Ask {
+pub enum RetryRequest {
     #[default]
     Nothing,
     /// The subject is wanted again, as after reopening: try again what was cancelled.
@@ -203,7 +203,7 @@ impl Record {
             given: BTreeSet::new(),
             requested: BTreeSet::new(),
             approved: false,
-            ask: Ask::Nothing,
+            ask: RetryRequest::Nothing,
             floor: None,
             ledger: None,
             stalls: 0,

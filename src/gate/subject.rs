@@ -83,7 +83,7 @@ pub struct Key {
     pub origin: Origin,
     pub head: Sha,
     /// Of the target, and of the workflow run where that counts.
-    pub aim: Digest,
+    pub target_digest: Digest,
 }
 
 impl Subject {
@@ -100,8 +100,9 @@ impl Subject {
 
     pub fn key(&self) -> Key {
         let workflow_run = self.workflow_run.map(|id| id.to_string());
-        let aim = Digest::of([self.target.as_str()].into_iter().chain(workflow_run.as_deref()));
-        Key { origin: self.origin, head: self.head.clone(), aim }
+        let target_digest =
+            Digest::of([self.target.as_str()].into_iter().chain(workflow_run.as_deref()));
+        Key { origin: self.origin, head: self.head.clone(), target_digest }
     }
 
     pub fn branch(&self) -> &str {
@@ -114,7 +115,7 @@ impl Key {
     /// Whether only the newer of two gates counts. A pull request has one gate, whatever its target.
     pub fn competes_with(&self, other: &Self) -> bool {
         (self.origin, &self.head) == (other.origin, &other.head)
-            && (self.aim == other.aim || self.origin.pull_request().is_some())
+            && (self.target_digest == other.target_digest || self.origin.pull_request().is_some())
     }
 }
 

@@ -154,7 +154,7 @@ impl GitHub {
         external_id: &str,
         state: &CheckState,
     ) -> Result<Check> {
-        let give_up = crate::time::later(self.net().now(), self.net().tempo.patience());
+        let give_up = crate::time::later(self.net().now(), self.net().intervals.retry_window());
         let identity = json!({ "name": name, "head_sha": commit, "external_id": external_id });
         let call = Call::post(self.at("check-runs")).creating();
         let mut tries = 0;

@@ -20,19 +20,19 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::time::{MINUTE, SECOND, between, later};
 
-/// Every interval follows from the poll interval, so that one input sets the whole tempo.
+/// Every interval follows from the poll interval, so that one input sets them all.
 #[derive(Clone, Copy)]
-pub struct Tempo {
+pub struct Intervals {
     pub poll: Duration,
 }
 
-impl Tempo {
+impl Intervals {
     fn polls(self, count: u32, least: Duration, most: Duration) -> Duration {
         self.poll.saturating_mul(count).clamp(least, most)
     }
 
     /// How long one call keeps trying.
-    pub fn patience(self) -> Duration {
+    pub fn retry_window(self) -> Duration {
         self.polls(30, 10 * SECOND, 5 * MINUTE)
     }
 
@@ -42,12 +42,12 @@ impl Tempo {
     }
 
     /// How long a write may take to show in reads.
-    pub fn settle(self) -> Duration {
+    pub fn write_lag(self) -> Duration {
         self.polls(6, 3 * SECOND, MINUTE)
     }
 
     /// Between two looks at something that is about to happen.
-    pub fn glance(self) -> Duration {
+    pub fn short_poll(self) -> Duration {
         self.poll.min(3 * SECOND)
     }
 }
@@ -55,21 +55,21 @@ impl Tempo {
 pub struct Net {
     host: Rc<dyn Host>,
     pub log: Log,
-    pub tempo: Tempo,
+    pub intervals: Intervals,
     /// When the job stops waiting, for runs and for rate limits alike.
     pub deadline: Timestamp,
     signalled: Cell<Option<Timestamp>>,
-    is_hurried: Cell<bool>,
+    is_shutting_down: Cell<bool>,
 }
 
 impl Net {
     pub fn new(host: Rc<dyn Host>, reader: Reader, poll: Duration, wait: Duration) -> Rc<Self> {
         Rc::new(Self {
             log: Log::new(host.clone(), reader),
-            tempo: Tempo { poll },
+            intervals: Intervals { poll },
             deadline: later(host.now(), wait),
             signalled: Cell::new(None),
-            is_hurried: Cell::new(false),
+            is_shutting_down: Cell::new(false),
             host,
         })
     }
@@ -96,8 +96,8 @@ impl Net {
     }
 
     /// From now on, calls ignore the signal that came, and wait for nothing.
-    pub fn hurry(&self) {
-        self.is_hurried.set(true);
+    pub fn begin_shutdown(&self) {
+        self.is_shutting_down.set(true);
     }
 
     /// `None` unless a signal has cut something short.
@@ -105,8 +105,8 @@ impl Net {
         self.signalled.get().map(|at| between(at, self.now()))
     }
 
-    pub fn is_hurried(&self) -> bool {
-        self.is_hurried.get()
+    pub fn is_shutting_down(&self) -> bool {
+        self.is_shutting_down.get()
     }
 
     /// `None` if the work took longer.
@@ -130,7 +130,7 @@ impl Net {
     }
 
     async fn interrupted(&self) {
-        if self.is_hurried.get() {
+        if self.is_shutting_down.get() {
             std::future::pending::<()>().await;
         }
         self.host.interrupted().await;

@@ -40,8 +40,8 @@ impl Service {
     /// The first reply that is not worth another try, or else the last one. No redirect is followed.
     pub async fn send(&self, call: &Call) -> Result<Reply> {
         let net = &self.net;
-        let effort = if net.is_hurried.get() { Effort::Brief } else { call.effort };
-        let (began, give_up) = (net.now(), later(net.now(), net.tempo.patience()));
+        let effort = if net.is_shutting_down.get() { Effort::Brief } else { call.effort };
+        let (began, give_up) = (net.now(), later(net.now(), net.intervals.retry_window()));
         let mut tries = 0;
         loop {
             let latest = match effort {
@@ -54,7 +54,9 @@ impl Service {
                 Err(Error::Unavailable(_)) if effort == Effort::Last && tries == 0 => {}
                 other => other?,
             }
-            if call.is_perishable && between(began, net.now()) > net.tempo.glance().max(SECOND) {
+            if call.is_perishable
+                && between(began, net.now()) > net.intervals.short_poll().max(SECOND)
+            {
                 return Err(match self.quiet_until.get() > began {
                     true => Error::Deferred(format!(
                         "the rate limit of {} keeps holding up {}",
@@ -101,7 +103,7 @@ impl Service {
 
     /// From half to all of a doubling interval.
     pub fn backoff(&self, tries: u32) -> Duration {
-        let longest = LONGEST_BACKOFF.min(self.net.tempo.patience() / 5);
+        let longest = LONGEST_BACKOFF.min(self.net.intervals.retry_window() / 5);
         let whole = FIRST_BACKOFF.saturating_mul(1 << tries.saturating_sub(1).min(16)).min(longest);
         whole / 2 + whole / 2000 * (self.net.random() % 1000) as u32
     }
@@ -109,7 +111,7 @@ impl Service {
     /// Fails at once if the pause would end after `latest`.
     async fn keep_quiet(&self, latest: Timestamp) -> Result<()> {
         let net = &self.net;
-        while !net.is_hurried.get() && self.quiet_until.get() > net.now() {
+        while !net.is_shutting_down.get() && self.quiet_until.get() > net.now() {
             let until = self.quiet_until.get();
             let wait = between(net.now(), until);
 
@@ -128,7 +130,7 @@ impl Service {
     async fn exchange(&self, call: &Call, effort: Effort) -> Result<Result<Reply, SendError>> {
         let (net, request) = (&self.net, self.request(call)?);
         let timeout = match effort {
-            _ if net.is_hurried.get() => Duration::from_millis(2500),
+            _ if net.is_shutting_down.get() => Duration::from_millis(2500),
             Effort::Brief => 10 * SECOND,
             _ => self.timeout,
         };
@@ -181,7 +183,7 @@ impl Service {
         let says_so = || reply.text().to_lowercase().contains("rate limit");
         let is_throttled = reply.status == 429
             || reply.status == 403 && (asked.is_some() || reset.is_some() || says_so());
-        let unstated = || self.net.tempo.settle() * (1 << (tries - 1).min(3));
+        let unstated = || self.net.intervals.write_lag() * (1 << (tries - 1).min(3));
         let wait = if is_throttled { asked.or(reset).or_else(|| Some(unstated())) } else { asked };
         if let Some(wait) = wait {
             self.quiet_until.set(self.quiet_until.get().max(later(now, wait.min(2 * HOUR))));

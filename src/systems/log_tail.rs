@@ -7,7 +7,7 @@ pub const LINES: usize = 30;
 pub const BYTES: usize = 32 << 10;
 
 /// `is_cut` says that `text` may begin in the middle of a line, and so of a secret.
-pub fn tidy(log: &Log, text: &str, is_cut: bool) -> Vec<String> {
+pub fn clean(log: &Log, text: &str, is_cut: bool) -> Vec<String> {
     let lines = Vec::from_iter(text.trim_end().lines().skip(is_cut.into()));
     let last = &lines[lines.len().saturating_sub(LINES)..];
     last.iter().map(|line| plain(log, without_timestamp(line))).collect()

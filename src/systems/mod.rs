@@ -15,14 +15,14 @@ use jiff::Timestamp;
 pub use workflow::Workflows;
 
 use crate::error::{Error, Result};
-use crate::gate::{Depth, Mark, Sighting, Subject};
+use crate::gate::{DetailLevel, Mark, ObservedRun, Subject};
 use crate::net::Net;
 use crate::report::Details;
 use crate::rules::Job;
 use crate::sha::Sha;
 
 /// A run to start, with its placeholders filled.
-pub struct Order<'a> {
+pub struct StartRequest<'a> {
     pub job: &'a Job,
     pub subject: &'a Subject,
     pub commit: &'a Sha,
@@ -32,7 +32,7 @@ pub struct Order<'a> {
 }
 
 pub enum Start {
-    Queued(Box<Sighting>),
+    Queued(Box<ObservedRun>),
     /// It will show in a search.
     Accepted,
     Refused(String),
@@ -51,7 +51,7 @@ pub struct Search<'a> {
 
 #[derive(Default)]
 pub struct Found {
-    pub ours: Vec<Sighting>,
+    pub ours: Vec<ObservedRun>,
     pub unmarked: Vec<Unmarked>,
 }
 
@@ -68,52 +68,56 @@ pub struct Unmarked {
 pub trait System {
     fn runs(&self, job: &Job) -> bool;
 
-    /// The job as sightings name it.
+    /// The job as observed runs name it.
     async fn resolve(&self, job: &Job) -> Result<Job> {
         Ok(job.clone())
     }
 
     /// After `Error::Unavailable` or `Error::Interrupted`, the run may exist.
-    async fn start(&self, order: &Order<'_>) -> Result<Start>;
+    async fn start(&self, request: &StartRequest<'_>) -> Result<Start>;
 
     async fn find(&self, search: &Search<'_>) -> Result<Found>;
 
-    /// Marks the run, if it cannot be told from what `order` would start.
-    async fn claim(&self, _run: &Unmarked, _order: &Order<'_>) -> Result<Option<Sighting>> {
+    /// Marks the run, if it cannot be told from what `request` would start.
+    async fn claim(
+        &self,
+        _run: &Unmarked,
+        _order: &StartRequest<'_>,
+    ) -> Result<Option<ObservedRun>> {
         Ok(None)
     }
 
     /// Each of `runs` as it is now.
-    async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>>;
+    async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>>;
 
     /// The next attempt under the same id. `None` if it takes a new run.
-    async fn retry(&self, _run: &Sighting) -> Result<Option<Sighting>> {
+    async fn retry(&self, _run: &ObservedRun) -> Result<Option<ObservedRun>> {
         Ok(None)
     }
 
-    async fn cancel(&self, run: &Sighting) -> Result<()>;
+    async fn cancel(&self, run: &ObservedRun) -> Result<()>;
 
     /// For a run that someone has retried: counts its time from now, if the system does not.
-    async fn restart_clock(&self, run: &Sighting) -> Sighting {
+    async fn restart_clock(&self, run: &ObservedRun) -> ObservedRun {
         run.clone()
     }
 
     /// Puts the run in the sweep's sight, if it can.
-    async fn hold(&self, _run: &Sighting) {}
+    async fn mark_open(&self, _run: &ObservedRun) {}
 
     /// Before the job ends: puts on the marks that could not be written so far.
     async fn finish_marking(&self) {}
 
     /// Takes the run out of the sweep's sight.
-    async fn release(&self, _run: &Sighting) -> Result<()> {
+    async fn mark_done(&self, _run: &ObservedRun) -> Result<()> {
         Ok(())
     }
 
     /// What went wrong in a run that has ended, and what it skipped. Our secrets are removed.
-    async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details>;
+    async fn explain(&self, run: &ObservedRun, depth: DetailLevel) -> Result<Details>;
 
     /// What an unfinished run is doing, if its state does not say it all.
-    async fn activity(&self, _run: &Sighting) -> Result<Option<String>> {
+    async fn activity(&self, _run: &ObservedRun) -> Result<Option<String>> {
         Ok(None)
     }
 }
@@ -153,7 +157,7 @@ impl Systems {
             // Runs that are waiting to start do not sit out another system's outage.
             let found = match needed {
                 [] => Some(system.find(search).await),
-                _ => self.net.within(self.net.tempo.settle(), system.find(search)).await,
+                _ => self.net.within(self.net.intervals.write_lag(), system.find(search)).await,
             };
             let late = "a system that this plan does not use gave no answer in time";
             match found.unwrap_or_else(|| Err(Error::Unavailable(late.into()))) {
@@ -179,7 +183,7 @@ impl Systems {
         }
     }
 
-    pub async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
+    pub async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
         let asked = self.open.iter().map(async |system| {
             let own = Vec::from_iter(runs.iter().copied().filter(|run| system.runs(&run.job)));
             if own.is_empty() { Ok(Vec::new()) } else { system.observe(&own).await }

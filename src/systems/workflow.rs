@@ -5,9 +5,9 @@ use std::rc::Rc;
 use async_trait::async_trait;
 
 use super::log_tail::{self, plain};
-use super::{Found, Order, Search, Start, System, refusal};
+use super::{Found, Search, Start, StartRequest, System, refusal};
 use crate::error::Result;
-use crate::gate::{Depth, Mark, Scope, Sighting, Subject};
+use crate::gate::{DetailLevel, Mark, ObservedRun, Scope, Subject};
 use crate::github::{GitHub, WorkflowRun};
 use crate::net::{Base, Net, together};
 use crate::report::{Details, Link, Place, Problem};
@@ -29,7 +29,7 @@ impl Workflows {
         Link { id: Some(id), url: self.home.at(&format!("actions/runs/{id}")).into() }
     }
 
-    fn sighting(&self, job: &Job, mark: Mark, commit: Sha, run: &WorkflowRun) -> Sighting {
+    fn observed_run(&self, job: &Job, mark: Mark, commit: Sha, run: &WorkflowRun) -> ObservedRun {
         let state = match (run.status.as_deref(), run.conclusion.as_deref()) {
             (Some("completed"), conclusion) => State::Ended(match conclusion {
                 Some("success") => Ending::Passed,
@@ -42,11 +42,11 @@ impl Workflows {
         };
         // Someone's re-run keeps the id, and has its own time to run in.
         let rerun = run.run_started_at.filter(|_| run.run_attempt > Some(1));
-        Sighting {
+        ObservedRun {
             started: run.run_started_at.filter(|_| state != State::Queued),
             finished: run.updated_at.filter(|_| state.has_ended()),
             state,
-            ..Sighting::new(
+            ..ObservedRun::new(
                 job.clone(),
                 run.id,
                 mark,
@@ -64,20 +64,20 @@ impl System for Workflows {
         matches!(job, Job::Workflow(_))
     }
 
-    async fn start(&self, order: &Order<'_>) -> Result<Start> {
-        let file = order.job.name();
+    async fn start(&self, request: &StartRequest<'_>) -> Result<Start> {
+        let file = request.job.name();
         Ok(
             match self
                 .github
-                .dispatch_workflow(&file, &order.subject.target, &order.parameters)
+                .dispatch_workflow(&file, &request.subject.target, &request.parameters)
                 .await
             {
                 Err(error) => return refusal(error),
                 Ok(None) => Start::Accepted,
                 Ok(Some(id)) => {
                     let (job, mark, commit) =
-                        (order.job.clone(), order.mark.clone(), order.commit.clone());
-                    Start::Queued(Box::new(Sighting::new(
+                        (request.job.clone(), request.mark.clone(), request.commit.clone());
+                    Start::Queued(Box::new(ObservedRun::new(
                         job,
                         id,
                         mark,
@@ -98,12 +98,12 @@ impl System for Workflows {
                 // Anyone who can write can dispatch their own branch's copy of the workflow with our id.
                 let target = search
                     .subject
-                    .filter(|subject| subject.key().aim == mark.key.aim)
+                    .filter(|subject| subject.key().target_digest == mark.key.target_digest)
                     .map(Subject::branch);
                 let is_elsewhere = target
                     .zip(run.head_branch.as_deref())
                     .is_some_and(|(target, branch)| target != branch);
-                (!is_elsewhere).then(|| self.sighting(job, mark, commit, run))
+                (!is_elsewhere).then(|| self.observed_run(job, mark, commit, run))
             });
             Ok(Vec::from_iter(ours))
         });
@@ -111,19 +111,19 @@ impl System for Workflows {
         Ok(Found { ours: ours?.concat(), unmarked: Vec::new() })
     }
 
-    async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
+    async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
         let fresh = runs.iter().map(async |&known| {
             let mut run = self.github.workflow_run(known.id, None).await?;
             // A run can be missing for a moment after its dispatch. A recalled one's time is not known.
             if run.is_none() && known.is_recalled() {
-                self.net.pause(self.net.tempo.glance()).await?;
+                self.net.pause(self.net.intervals.short_poll()).await?;
                 run = self.github.workflow_run(known.id, None).await?;
             }
             let is_new = !known.is_recalled()
-                && self.net.now() < later(known.queued, self.net.tempo.settle());
+                && self.net.now() < later(known.queued, self.net.intervals.write_lag());
             Ok(match run {
                 Some(run) => {
-                    self.sighting(&known.job, known.mark.clone(), known.commit.clone(), &run)
+                    self.observed_run(&known.job, known.mark.clone(), known.commit.clone(), &run)
                 }
                 None if is_new => known.clone(),
                 None => known.deleted(),
@@ -132,14 +132,14 @@ impl System for Workflows {
         together(4, fresh).await.into_iter().collect()
     }
 
-    async fn cancel(&self, run: &Sighting) -> Result<()> {
+    async fn cancel(&self, run: &ObservedRun) -> Result<()> {
         self.github.cancel_workflow_run(run.id).await
     }
 
-    async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details> {
+    async fn explain(&self, run: &ObservedRun, depth: DetailLevel) -> Result<Details> {
         let (log, mut details) = (&self.net.log, Details::default());
         if !run.state.has_passed()
-            && (depth == Depth::None || !matches!(run.state, State::Ended(Ending::Failed(_))))
+            && (depth == DetailLevel::None || !matches!(run.state, State::Ended(Ending::Failed(_))))
         {
             return Ok(details);
         }
@@ -165,12 +165,12 @@ impl System for Workflows {
             let places =
                 places.map(|name| Place { name: plain(log, name), url: Some(url.clone()) });
             let mut problem = Problem { places: places.collect(), ..Problem::default() };
-            if depth == Depth::Full && details.problems.len() < 3 {
+            if depth == DetailLevel::Full && details.problems.len() < 3 {
                 let text =
                     self.github.job_log_end(job.id, log_tail::BYTES).await.unwrap_or_default();
                 // The runner's own tidying follows the last error.
                 let end = text.rfind("##[error]").and_then(|at| Some(at + text[at..].find('\n')?));
-                problem.log_tail = log_tail::tidy(
+                problem.log_tail = log_tail::clean(
                     log,
                     &text[..end.unwrap_or(text.len())],
                     text.len() >= log_tail::BYTES,

@@ -6,13 +6,13 @@ use super::Runs;
 use crate::dispatch::outcome::fact;
 use crate::dispatch::{WIDTH, tidy};
 use crate::error::{Error, Result};
-use crate::gate::{Forced, Sighting, Unsettled};
+use crate::gate::{Forced, ObservedRun, Unsettled};
 use crate::net::together;
 use crate::plan::RunId;
 use crate::rules::{Placeholder, filled};
 use crate::schedule::{Ending, Step};
 use crate::sha::Sha;
-use crate::systems::{Order, Start};
+use crate::systems::{Start, StartRequest};
 use crate::text::printable;
 use crate::time::later;
 
@@ -22,7 +22,12 @@ const MOST_UNANSWERED_STARTS: u32 = 6;
 const MOST_STALE_STARTS: u32 = 3;
 
 impl Runs<'_> {
-    pub(super) fn order<'o>(&'o self, run: RunId, attempt: u32, commit: &'o Sha) -> Order<'o> {
+    pub(super) fn order<'o>(
+        &'o self,
+        run: RunId,
+        attempt: u32,
+        commit: &'o Sha,
+    ) -> StartRequest<'o> {
         let (slot, planned) = (&self.slots[run], &self.plan.runs[run]);
         let mark = slot.mark(attempt);
         let value_of = |placeholder: &Placeholder| match placeholder {
@@ -38,10 +43,10 @@ impl Runs<'_> {
         };
         let (parameters, variables) =
             (filled(&planned.parameters, value_of), filled(&planned.variables, value_of));
-        Order { job: &slot.job, subject: self.subject, commit, mark, parameters, variables }
+        StartRequest { job: &slot.job, subject: self.subject, commit, mark, parameters, variables }
     }
 
-    pub(super) fn announce(&self, verb: &str, run: RunId, seen: &Sighting) {
+    pub(super) fn announce(&self, verb: &str, run: RunId, seen: &ObservedRun) {
         let (name, url) = (printable(&self.plan.runs[run].name), &seen.link.url);
         self.context.net.log.info(&format!("{verb} {name}: {url}"));
         self.announced.borrow_mut().insert(url.clone());
@@ -127,7 +132,7 @@ impl Runs<'_> {
         slot.unsettled = Some(Unsettled {
             attempt,
             since,
-            until: later(since, net.tempo.settle() * settles),
+            until: later(since, net.intervals.write_lag() * settles),
             refusal,
         });
         slot.doubts = doubts;
@@ -142,7 +147,7 @@ impl Runs<'_> {
     fn note_deferral(&mut self, message: &str) -> Result<()> {
         let net = &self.context.net;
         let since = *self.deferred.get_or_insert(net.now());
-        if net.now() < net.deadline.max(later(since, net.tempo.outage())) {
+        if net.now() < net.deadline.max(later(since, net.intervals.outage())) {
             return Ok(());
         }
         Err(Error::Unavailable(message.to_owned()))
@@ -160,14 +165,14 @@ impl Runs<'_> {
                     let net = &self.context.net;
                     net.tolerate("cancel a run", result);
                     self.slots[run].force(forced);
-                    self.slots[run].stops_by = Some(later(net.now(), net.tempo.settle()));
+                    self.slots[run].stops_by = Some(later(net.now(), net.intervals.write_lag()));
                 }
             }
         }
         outcome
     }
 
-    pub async fn cancel_surplus(&mut self, surplus: &[Sighting]) {
+    pub async fn cancel_surplus(&mut self, surplus: &[ObservedRun]) {
         self.context.net.tolerate(
             "cancel a run that no longer counts",
             tidy::cancel(self.context, surplus).await,

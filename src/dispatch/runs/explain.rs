@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Runs;
 use crate::dispatch::WIDTH;
-use crate::gate::{Depth, Sighting};
+use crate::gate::{DetailLevel, ObservedRun};
 use crate::net::together;
 use crate::plan::RunId;
 use crate::report::Details;
@@ -43,7 +43,7 @@ impl Notes {
         }
     }
 
-    pub fn details(&self, run: RunId, seen: &Sighting) -> Option<&Details> {
+    pub fn details(&self, run: RunId, seen: &ObservedRun) -> Option<&Details> {
         let (about, details) = self.details[run].as_ref()?;
         (*about == (seen.id, seen.mark.attempt)).then_some(details)
     }
@@ -52,18 +52,18 @@ impl Notes {
         self.activities[run].as_deref()
     }
 
-    pub fn note_cancelled(&mut self, run: &Sighting) {
+    pub fn note_cancelled(&mut self, run: &ObservedRun) {
         self.cancelled.insert((run.id, run.job.clone()));
     }
 
-    pub fn was_cancelled(&self, run: &Sighting) -> bool {
+    pub fn was_cancelled(&self, run: &ObservedRun) -> bool {
         self.cancelled.contains(&(run.id, run.job.clone()))
     }
 }
 
 impl Runs<'_> {
     /// Asks once about each attempt that has ended.
-    pub async fn explain(&mut self, depth: Depth) {
+    pub async fn explain(&mut self, depth: DetailLevel) {
         let (context, notes, mut due) = (self.context, &mut self.notes, Vec::new());
         for (run, slot) in self.slots.iter().enumerate() {
             let Some(seen) = slot.current().filter(|seen| seen.state.has_ended()) else { continue };

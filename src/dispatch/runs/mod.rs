@@ -15,7 +15,7 @@ use super::Context;
 use super::basis::Basis;
 use crate::digest::Digest;
 use crate::error::Result;
-use crate::gate::{Ledger, Sighting, Slot, Subject};
+use crate::gate::{Ledger, ObservedRun, Subject, TrackedRun};
 use crate::plan::{Plan, RunId};
 use crate::report::RunView;
 use crate::schedule::{self, Attempt, Schedule, State, Status, Step};
@@ -29,10 +29,10 @@ pub(super) struct Runs<'a> {
     basis: &'a Basis,
     subject: &'a Subject,
     /// By run.
-    slots: Vec<Slot>,
+    slots: Vec<TrackedRun>,
     by_definition: BTreeMap<Digest, RunId>,
     /// From the latest search: the runs that the gate has a say over, and those that may be ours.
-    found: Vec<Sighting>,
+    found: Vec<ObservedRun>,
     unmarked: Vec<Unmarked>,
     /// `None` until what earlier gates knew has been taken over.
     past: Option<Past>,
@@ -60,14 +60,15 @@ impl<'a> Runs<'a> {
         plan: &'a Plan<'a>,
         basis: &'a Basis,
         subject: &'a Subject,
-        known: &BTreeMap<Digest, Slot>,
+        known: &BTreeMap<Digest, TrackedRun>,
     ) -> Result<Self> {
         let (mut slots, key) = (Vec::with_capacity(plan.runs.len()), subject.key());
         for stage in &plan.stages {
             let job = context.systems.of(stage.job)?.resolve(stage.job).await?;
             for definition in stage.runs.clone().map(|run| plan.definition(run)) {
-                let new =
-                    || Slot::new(key.clone(), job.clone(), definition, stage.component.timeout);
+                let new = || {
+                    TrackedRun::new(key.clone(), job.clone(), definition, stage.component.timeout)
+                };
                 slots.push(known.get(&definition).cloned().unwrap_or_else(new));
             }
         }
@@ -93,7 +94,7 @@ impl<'a> Runs<'a> {
         })
     }
 
-    pub fn into_slots(self) -> BTreeMap<Digest, Slot> {
+    pub fn into_slots(self) -> BTreeMap<Digest, TrackedRun> {
         self.slots.into_iter().map(|slot| (slot.definition, slot)).collect()
     }
 
@@ -109,7 +110,7 @@ impl<'a> Runs<'a> {
     pub fn contest(&mut self, settles: u32) {
         let net = &self.context.net;
         self.contested_until =
-            self.contested_until.max(Some(later(net.now(), net.tempo.settle() * settles)));
+            self.contested_until.max(Some(later(net.now(), net.intervals.write_lag() * settles)));
     }
 
     pub fn is_unsettled(&self) -> bool {
@@ -126,7 +127,7 @@ impl<'a> Runs<'a> {
 
     /// In it, a run that was cancelled has ended.
     fn eager_schedule(&self) -> Schedule {
-        let attempts = Vec::from_iter(self.slots.iter().map(Slot::attempt));
+        let attempts = Vec::from_iter(self.slots.iter().map(TrackedRun::attempt));
         schedule::schedule(self.plan, &attempts, self.context.net.now())
     }
 
@@ -134,7 +135,7 @@ impl<'a> Runs<'a> {
     pub fn schedule(&self) -> Schedule {
         let (mut eager, now) = (self.eager_schedule(), self.context.net.now());
         if self.slots.iter().any(|slot| slot.stopping(now).is_some()) {
-            let attempt = |slot: &Slot| match slot.stopping(now) {
+            let attempt = |slot: &TrackedRun| match slot.stopping(now) {
                 Some(_) => {
                     Some(Attempt { queued: now, state: State::Cancelling, ..slot.attempt()? })
                 }
@@ -164,7 +165,7 @@ impl<'a> Runs<'a> {
 
     pub fn views(&self) -> Vec<RunView> {
         let statuses = self.schedule().statuses.into_iter().zip(&self.slots).enumerate();
-        let view = |(run, (status, slot)): (RunId, (Status, &Slot))| {
+        let view = |(run, (status, slot)): (RunId, (Status, &TrackedRun))| {
             let is_its_result = !matches!(
                 status,
                 Status::WaitingFor(_) | Status::WaitingForTurn | Status::NotRun(_)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Past, Runs};
 use crate::dispatch::{WIDTH, tidy};
 use crate::error::Result;
-use crate::gate::{Memory, Sighting};
+use crate::gate::{InheritedState, ObservedRun};
 use crate::net::together;
 use crate::rules::Job;
 use crate::systems::Found;
@@ -26,7 +26,12 @@ impl Runs<'_> {
     }
 
     /// Joins what the systems show with what earlier gates knew. Tells whether a failure was forgiven.
-    pub async fn resume(&mut self, found: Found, memory: &Memory, is_fork: bool) -> Result<bool> {
+    pub async fn resume(
+        &mut self,
+        found: Found,
+        memory: &InheritedState,
+        is_fork: bool,
+    ) -> Result<bool> {
         let now = self.context.net.now();
         for slot in &mut self.slots {
             if let Some(entry) = memory.entries.get(&slot.definition) {
@@ -51,7 +56,7 @@ impl Runs<'_> {
     }
 
     /// A run that an earlier gate saw end, and that is going again, was retried in its own system.
-    async fn note_outside_retries(&mut self, memory: &Memory) -> Result<()> {
+    async fn note_outside_retries(&mut self, memory: &InheritedState) -> Result<()> {
         for slot in &mut self.slots {
             let entry = memory.entries.get(&slot.definition).filter(|entry| !entry.is_awaited);
             if let Some((entry, run)) = entry.zip(slot.awaited())
@@ -70,7 +75,7 @@ impl Runs<'_> {
             self.announce("Adopted", run, seen);
             if let Some(system) = self.context.systems.of(&seen.job).ok().filter(|_| !seen.is_open)
             {
-                system.hold(seen).await;
+                system.mark_open(seen).await;
             }
         });
         together(WIDTH, held).await;
@@ -100,7 +105,7 @@ impl Runs<'_> {
 
     fn take_in(&mut self, found: Found) {
         // Outside a pull request there is one commit to build, and a run of any other is not ours.
-        let fits = |run: &Sighting| {
+        let fits = |run: &ObservedRun| {
             self.subject.origin.pull_request().is_some() || run.commit == self.subject.head
         };
         let mut ours = Vec::from_iter(
@@ -113,11 +118,11 @@ impl Runs<'_> {
         (self.found, self.unmarked) = (ours, found.unmarked);
     }
 
-    fn was_found(&self, run: &Sighting) -> bool {
+    fn was_found(&self, run: &ObservedRun) -> bool {
         self.found.binary_search_by(|found| (found.id, &found.job).cmp(&(run.id, &run.job))).is_ok()
     }
 
-    pub(super) fn see(&mut self, runs: &[Sighting]) {
+    pub(super) fn see(&mut self, runs: &[ObservedRun]) {
         for seen in runs {
             if let Some(&run) = self.by_definition.get(&seen.mark.definition) {
                 self.slots[run].see(seen);
@@ -126,8 +131,8 @@ impl Runs<'_> {
     }
 
     /// Unfinished runs of ours that stand for no planned run: superseded, dropped from the plan, or a twin.
-    pub fn surplus(&self) -> Vec<Sighting> {
-        let is_surplus = |seen: &&Sighting| {
+    pub fn surplus(&self) -> Vec<ObservedRun> {
+        let is_surplus = |seen: &&ObservedRun| {
             self.by_definition
                 .get(&seen.mark.definition)
                 .is_none_or(|&run| self.slots[run].has_no_use_for(seen))

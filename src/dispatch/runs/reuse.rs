@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::Runs;
 use crate::dispatch::basis::{rules_at, sound};
 use crate::error::Result;
-use crate::gate::Sighting;
+use crate::gate::ObservedRun;
 use crate::plan::{RunId, touched_stages};
 use crate::rules::RulesChange;
 use crate::sha::Sha;
@@ -52,7 +52,7 @@ impl Runs<'_> {
     }
 
     /// Only the latest push's run is weighed, so that an older pass never hides a newer failure.
-    fn candidate(&self, run: RunId, is_fork: bool) -> Option<&Sighting> {
+    fn candidate(&self, run: RunId, is_fork: bool) -> Option<&ObservedRun> {
         let (slot, component) = (&self.slots[run], self.plan.stage_of(run).component);
         if slot.attempt().is_some() || slot.key.origin.pull_request().is_none() {
             return None;
@@ -61,7 +61,7 @@ impl Runs<'_> {
             .found
             .iter()
             .filter(|seen| seen.mark.definition == slot.definition && seen.job == slot.job);
-        let alike = alike.filter(|seen| seen.mark.key.aim == slot.key.aim);
+        let alike = alike.filter(|seen| seen.mark.key.target_digest == slot.key.target_digest);
         let latest = &alike.clone().max_by_key(|seen| seen.id)?.mark.key;
         let of_latest = alike.filter(|seen| seen.mark.key == *latest);
         let seen = of_latest

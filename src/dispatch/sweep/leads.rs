@@ -8,7 +8,7 @@ use futures_util::future::join4;
 use crate::dispatch::basis::rules_at;
 use crate::dispatch::{Context, tidy};
 use crate::error::{Error, Result};
-use crate::gate::{Origin, Sighting};
+use crate::gate::{ObservedRun, Origin};
 use crate::github::{Pull, WorkflowRun};
 use crate::schedule::{Ending, State};
 use crate::sha::Sha;
@@ -32,7 +32,7 @@ pub struct Place {
 pub struct Trail {
     pub origin: Origin,
     /// Never empty.
-    pub runs: Vec<Sighting>,
+    pub runs: Vec<ObservedRun>,
 }
 
 pub struct Leads {
@@ -75,10 +75,10 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
     });
     // Only Azure's runs can be marked as done with. Those of other systems fade with time.
     // A deleted run's tag cannot be taken off.
-    let is_long_gone = |run: &Sighting| {
+    let is_long_gone = |run: &ObservedRun| {
         run.state == State::Ended(Ending::Deleted) && run.queued < earlier(net.now(), 7 * 24 * HOUR)
     };
-    let is_live = |run: &Sighting| {
+    let is_live = |run: &ObservedRun| {
         run.is_open && !is_long_gone(run) || !run.state.has_ended() || run.finished > Some(lately)
     };
     let (runs, faded): (Vec<_>, Vec<_>) = runs.into_iter().partition(is_live);
@@ -124,7 +124,7 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
     })
 }
 
-fn trails(runs: Vec<Sighting>) -> Vec<Trail> {
+fn trails(runs: Vec<ObservedRun>) -> Vec<Trail> {
     let (mut trails, mut positions) = (Vec::new(), BTreeMap::new());
     for run in runs {
         let key = &run.mark.key;

@@ -11,7 +11,7 @@ use leads::{Place, Trail};
 use super::outcome::Outcome;
 use super::{Context, tidy};
 use crate::error::{Exit, Result, optional};
-use crate::gate::{Key, Origin, Record, Sighting};
+use crate::gate::{Key, ObservedRun, Origin, Record};
 use crate::github::Pull;
 use crate::net::together;
 use crate::report::markdown::sweep_summary;
@@ -117,7 +117,7 @@ impl Sweep<'_> {
             gate.key.origin == origin
                 && (origin.pull_request().is_some() || gate.key == trail.runs[0].mark.key)
         });
-        let is_in_sight = |run: &Sighting| run.is_open || run.is_going();
+        let is_in_sight = |run: &ObservedRun| run.is_open || run.is_going();
         let mut is_abandoned = false;
         if !gates.iter().any(|gate| gate.is_unfinished) {
             match origin {
@@ -133,7 +133,7 @@ impl Sweep<'_> {
                         None => is_abandoned = true,
                     }
                 }
-                Origin::MergeGroup if trail.runs.iter().any(Sighting::is_going) => {
+                Origin::MergeGroup if trail.runs.iter().any(ObservedRun::is_going) => {
                     if let Some(record) = gates.iter().find_map(|gate| gate.record.as_ref()) {
                         is_abandoned = self.why_over(&record.subject).await?.is_some();
                     }
@@ -162,7 +162,7 @@ impl Sweep<'_> {
             )
             .await?;
         }
-        let is_needed = |run: &Sighting| {
+        let is_needed = |run: &ObservedRun| {
             gates.iter().any(|gate| gate.is_unfinished && gate.key == run.mark.key)
         };
         let is_stalled = gates.iter().any(|gate| {

@@ -6,7 +6,7 @@ use crate::dispatch::gate::{Gate, gates_among, superseded};
 use crate::dispatch::keeper::Keeper;
 use crate::dispatch::{Stop, tidy};
 use crate::error::{Error, Exit, Result};
-use crate::gate::{Ledger, Origin, Owner, Past, Record, Subject};
+use crate::gate::{GateCheck, Ledger, Origin, Owner, Record, Subject};
 use crate::github::{CheckState, Progress};
 use crate::time::SECOND;
 
@@ -35,7 +35,7 @@ impl Sweep<'_> {
         let (mut gates, mut visited) =
             (gates_among(self.context, &place.head, &checks), Vec::new());
         while let Some(newest) = gates.last().cloned() {
-            let is_rival = |gate: &mut Past| gate.mark.key.competes_with(&newest.mark.key);
+            let is_rival = |gate: &mut GateCheck| gate.mark.key.competes_with(&newest.mark.key);
             let rivals = Vec::from_iter(gates.extract_if(.., is_rival));
             let result = self.see_to(&newest, rivals).await;
             let record = newest.record.filter(|_| result.is_ok());
@@ -50,7 +50,7 @@ impl Sweep<'_> {
     }
 
     /// Tells whether the gate is still unfinished.
-    async fn see_to(&self, gate: &Past, rivals: Vec<Past>) -> Result<bool> {
+    async fn see_to(&self, gate: &GateCheck, rivals: Vec<GateCheck>) -> Result<bool> {
         let (context, key, name) = (self.context, &gate.mark.key, gate.mark.key.to_string());
         let earlier = Vec::from_iter(rivals.iter().filter(|rival| rival.id < gate.id));
         if let Some(verdict) = gate.conclusion {
@@ -133,9 +133,9 @@ impl Sweep<'_> {
     /// Writes this job into the gate, and reads it back after a moment. Of two sweeps, the later write stands.
     async fn claim(
         &self,
-        past: &Past,
+        past: &GateCheck,
         record: Record,
-        rivals: Vec<Past>,
+        rivals: Vec<GateCheck>,
     ) -> Result<Option<Keeper<'_>>> {
         let context = self.context;
         let mut gate = Gate::existing(context, past, record, rivals);
@@ -149,7 +149,7 @@ impl Sweep<'_> {
         }
         gate.record.owner = context.as_owner();
         gate.deliver(&CheckState::new(Progress::Running, &past.title, &past.summary)).await?;
-        context.net.pause(context.net.tempo.glance().min(SECOND)).await?;
+        context.net.pause(context.net.intervals.short_poll().min(SECOND)).await?;
         match gate.check().await {
             Err(Stop::Failed(error)) => Err(error),
             Err(Stop::Outranked) => Ok(None),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Azure;
 use crate::digest::Digest;
-use crate::gate::{Mark, Retry, Scope, Sighting};
+use crate::gate::{Mark, ObservedRun, Retry, Scope};
 use crate::report::Link;
 use crate::rules::{Job, Pipeline};
 use crate::schedule::{Ending, State};
@@ -131,11 +131,12 @@ impl Azure {
         build.labels().map(str::to_owned).chain(written).collect()
     }
 
-    pub(super) fn recognise(&self, build: &Build) -> Option<Sighting> {
+    pub(super) fn recognise(&self, build: &Build) -> Option<ObservedRun> {
         let mark =
             self.labels(build).iter().filter_map(|label| Mark::from_tag(self.scope, label)).min();
         let (job, commit) = (build.job()?, build.commit()?);
-        let run = self.sighting(job, build.id, mark.filter(|_| build.is_queued_by_hand())?, commit);
+        let run =
+            self.observed_run(job, build.id, mark.filter(|_| build.is_queued_by_hand())?, commit);
         Some(self.refreshed(&run, build))
     }
 
@@ -146,15 +147,15 @@ impl Azure {
         (is_bare && build.is_queued_by_hand()).then_some(run)
     }
 
-    pub(super) fn sighting(&self, job: Job, id: u64, mark: Mark, commit: Sha) -> Sighting {
+    pub(super) fn observed_run(&self, job: Job, id: u64, mark: Mark, commit: Sha) -> ObservedRun {
         let link = Link { id: Some(id), url: self.client.page_of(id) };
-        Sighting::new(job, id, mark, commit, self.client.net().now(), link)
+        ObservedRun::new(job, id, mark, commit, self.client.net().now(), link)
     }
 
-    pub(super) fn refreshed(&self, known: &Sighting, build: &Build) -> Sighting {
+    pub(super) fn refreshed(&self, known: &ObservedRun, build: &Build) -> ObservedRun {
         let (net, labels) = (self.client.net(), self.labels(build));
         let time = |text: &Option<String>| self.client.time(text.as_deref());
-        let mut run = Sighting {
+        let mut run = ObservedRun {
             state: build.state(),
             queued: time(&build.queue_time).unwrap_or(known.queued),
             started: time(&build.start_time),
@@ -173,7 +174,7 @@ impl Azure {
         let has_begun = !run.state.has_ended()
             || run.state == State::Ended(Ending::Deleted)
             || build.ending() != retry.replaces;
-        if !has_begun && net.now() > later(retry.asked, net.tempo.settle()) {
+        if !has_begun && net.now() > later(retry.asked, net.intervals.write_lag()) {
             run.mark.attempt = retry.attempt.saturating_sub(1);
             run.resists_retry = true;
             return run;

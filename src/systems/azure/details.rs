@@ -9,7 +9,7 @@ use super::Azure;
 use super::client::List;
 use super::timeline::{Log, Record, RecordIssue};
 use crate::error::Result;
-use crate::gate::{Depth, Sighting};
+use crate::gate::{DetailLevel, ObservedRun};
 use crate::host::Keep;
 use crate::net::{Call, together};
 use crate::report::{Details, Issue, Place, Problem};
@@ -19,11 +19,11 @@ use crate::systems::log_tail::{self, plain};
 const MOST_LOGS: usize = 3;
 
 impl Azure {
-    pub(super) async fn details(&self, run: &Sighting, depth: Depth) -> Result<Details> {
+    pub(super) async fn details(&self, run: &ObservedRun, depth: DetailLevel) -> Result<Details> {
         let log = &self.client.net().log;
         let is_failure = matches!(run.state, State::Ended(Ending::Failed(_)));
         let results: &[&str] = match run.state {
-            _ if depth == Depth::None => &[],
+            _ if depth == DetailLevel::None => &[],
             State::Ended(Ending::PassedWithIssues) => &["succeededWithIssues", "failed"],
             _ if is_failure => &["failed", "abandoned"],
             _ => &[],
@@ -41,7 +41,7 @@ impl Azure {
             let mut skipped = Vec::from_iter(
                 timeline.of_kind("Stage").filter(|it| it.result.as_deref() == Some("skipped")),
             );
-            skipped.sort_by_key(|stage| stage.order);
+            skipped.sort_by_key(|stage| stage.request);
             details.skipped_stages = skipped
                 .iter()
                 .map(|it| plain(log, it.name().unwrap_or("its only stage")))
@@ -54,7 +54,7 @@ impl Azure {
         }
         details.problems =
             culprits.iter().map(|lineage| self.problem(run, lineage, depth)).collect();
-        if depth == Depth::Full && is_failure {
+        if depth == DetailLevel::Full && is_failure {
             let logs = Vec::from_iter(
                 culprits.iter().take(MOST_LOGS).map(|it| Some(it.last()?.log.as_ref()?.id)),
             );
@@ -71,7 +71,7 @@ impl Azure {
         Ok(details)
     }
 
-    fn problem(&self, run: &Sighting, lineage: &[&Record], depth: Depth) -> Problem {
+    fn problem(&self, run: &ObservedRun, lineage: &[&Record], depth: DetailLevel) -> Problem {
         let (log, mut url, mut places) =
             (&self.client.net().log, format!("{}&view=logs", run.link.url), Vec::new());
         for (record, is_last) in lineage.iter().zip((0..lineage.len()).rev().map(|left| left == 0))
@@ -91,8 +91,9 @@ impl Azure {
         let issues = lineage.last().and_then(|record| record.issues.as_deref()).unwrap_or_default();
         let is_error = |issue: &RecordIssue| issue.kind.as_deref() == Some("error");
         let has_errors = issues.iter().any(is_error);
-        let shown =
-            issues.iter().filter(|issue| depth == Depth::Full && (is_error(issue) || !has_errors));
+        let shown = issues
+            .iter()
+            .filter(|issue| depth == DetailLevel::Full && (is_error(issue) || !has_errors));
         let issues = shown.filter_map(|issue| {
             let message =
                 Some(plain(log, issue.message.as_ref()?)).filter(|text| !text.trim().is_empty())?;
@@ -126,7 +127,7 @@ impl Azure {
                 .query("endLine", lines);
             let reply =
                 self.client.send(call.keep(Keep::Last(8 * log_tail::BYTES)).brief()).await.ok()?;
-            Some(log_tail::tidy(
+            Some(log_tail::clean(
                 &self.client.net().log,
                 &reply.text(),
                 reply.body.len() >= 8 * log_tail::BYTES,

@@ -21,9 +21,9 @@ pub use client::project_url;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::{Found, Order, Search, Start, System, Unmarked};
+use super::{Found, Search, Start, StartRequest, System, Unmarked};
 use crate::error::{Error, Result, optional};
-use crate::gate::{Depth, Retry, Scope, Sighting};
+use crate::gate::{DetailLevel, ObservedRun, Retry, Scope};
 use crate::net::{Base, Call, Net, together};
 use crate::report::Details;
 use crate::rules::{Job, Pipeline};
@@ -81,8 +81,8 @@ impl System for Azure {
         }
     }
 
-    async fn start(&self, order: &Order<'_>) -> Result<Start> {
-        self.queue(order).await
+    async fn start(&self, request: &StartRequest<'_>) -> Result<Start> {
+        self.queue(request).await
     }
 
     async fn find(&self, search: &Search<'_>) -> Result<Found> {
@@ -119,11 +119,15 @@ impl System for Azure {
         })
     }
 
-    async fn claim(&self, run: &Unmarked, order: &Order<'_>) -> Result<Option<Sighting>> {
-        self.claim_twin(run.id, order).await
+    async fn claim(
+        &self,
+        run: &Unmarked,
+        request: &StartRequest<'_>,
+    ) -> Result<Option<ObservedRun>> {
+        self.adopt_untagged(run.id, request).await
     }
 
-    async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
+    async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
         self.pay_owed_tags().await;
         let lists = runs.chunks(IDS_A_CALL).map(|runs| {
             let ids = Vec::from_iter(runs.iter().map(|run| run.id.to_string())).join(",");
@@ -145,7 +149,7 @@ impl System for Azure {
     }
 
     /// A no is remembered, so that asking cannot keep holding up the new run under a rate limit.
-    async fn retry(&self, run: &Sighting) -> Result<Option<Sighting>> {
+    async fn retry(&self, run: &ObservedRun) -> Result<Option<ObservedRun>> {
         let attempt = (run.id, run.mark.attempt);
         if self.declined.borrow().contains(&attempt) {
             return Ok(None);
@@ -155,36 +159,36 @@ impl System for Azure {
         Ok(retried)
     }
 
-    async fn cancel(&self, run: &Sighting) -> Result<()> {
+    async fn cancel(&self, run: &ObservedRun) -> Result<()> {
         let call = Call::patch(self.client.at(&format!("build/builds/{}", run.id)));
         optional(self.client.send(call.json(&json!({ "status": "cancelling" }))).await).map(drop)
     }
 
-    async fn restart_clock(&self, run: &Sighting) -> Sighting {
+    async fn restart_clock(&self, run: &ObservedRun) -> ObservedRun {
         let (asked, replaces) = (self.client.net().now(), Build::default().ending());
         let retry = Retry { attempt: run.mark.attempt, asked, replaces };
         self.put_tags(run.id, vec![retry.tag(self.scope)]).await;
-        Sighting { queued: asked, ..run.clone() }
+        ObservedRun { queued: asked, ..run.clone() }
     }
 
-    async fn hold(&self, run: &Sighting) {
+    async fn mark_open(&self, run: &ObservedRun) {
         self.put_tags(run.id, self.first_tags(&run.mark)).await;
     }
 
     async fn finish_marking(&self) {
         let net = self.client.net();
-        let give_up = crate::time::later(net.now(), net.tempo.patience());
+        let give_up = crate::time::later(net.now(), net.intervals.retry_window());
         self.pay_owed_tags().await;
         while !self.owed.borrow().is_empty()
-            && !net.is_hurried()
+            && !net.is_shutting_down()
             && net.now() < give_up
-            && net.pause(net.tempo.glance()).await.is_ok()
+            && net.pause(net.intervals.short_poll()).await.is_ok()
         {
             self.pay_owed_tags().await;
         }
     }
 
-    async fn release(&self, run: &Sighting) -> Result<()> {
+    async fn mark_done(&self, run: &ObservedRun) -> Result<()> {
         let open = self.scope.open_tag();
         self.written.borrow_mut().entry(run.id).or_default().retain(|tag| *tag != open);
         let url = |rest: &str| self.client.at(&format!("build/builds/{}/tags{rest}", run.id));
@@ -198,11 +202,11 @@ impl System for Azure {
         optional(self.client.send_versioned(call).await).map(drop)
     }
 
-    async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details> {
+    async fn explain(&self, run: &ObservedRun, depth: DetailLevel) -> Result<Details> {
         self.details(run, depth).await
     }
 
-    async fn activity(&self, run: &Sighting) -> Result<Option<String>> {
+    async fn activity(&self, run: &ObservedRun) -> Result<Option<String>> {
         Ok(self.timeline(run.id).await?.activity())
     }
 }

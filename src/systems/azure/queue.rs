@@ -9,9 +9,9 @@ use super::build::{Build, Identity};
 use super::client::NAME;
 use super::{Azure, pipelines};
 use crate::error::{Error, Result};
-use crate::gate::{Mark, Sighting};
+use crate::gate::{Mark, ObservedRun};
 use crate::net::Call;
-use crate::systems::{Order, Start, System, refusal};
+use crate::systems::{Start, StartRequest, System, refusal};
 
 const STALE: [&str; 4] = [
     "InvalidGitVersionSpec",
@@ -21,9 +21,9 @@ const STALE: [&str; 4] = [
 ];
 
 impl Azure {
-    pub(super) async fn queue(&self, order: &Order<'_>) -> Result<Start> {
+    pub(super) async fn queue(&self, request: &StartRequest<'_>) -> Result<Start> {
         let reply =
-            match self.client.send_versioned(|version| self.queue_call(order, version)).await {
+            match self.client.send_versioned(|version| self.queue_call(request, version)).await {
                 Err(error) if STALE.iter().any(|words| error.to_string().contains(words)) => {
                     return Ok(Start::Stale(error.to_string()));
                 }
@@ -38,36 +38,40 @@ impl Azure {
                 false => Ok(Start::Refused(errors)),
             };
         }
-        let run =
-            self.sighting(order.job.clone(), build.id, order.mark.clone(), order.commit.clone());
-        let other_commit = build.commit().filter(|commit| commit != order.commit);
+        let run = self.observed_run(
+            request.job.clone(),
+            build.id,
+            request.mark.clone(),
+            request.commit.clone(),
+        );
+        let other_commit = build.commit().filter(|commit| commit != request.commit);
         let problem = other_commit
-            .map(|commit| format!("{NAME} queued {commit} instead of {}", order.commit));
+            .map(|commit| format!("{NAME} queued {commit} instead of {}", request.commit));
         if let Some(problem) = problem.or(Some(errors).filter(|errors| !errors.is_empty())) {
             self.client.net().tolerate("cancel a run that cannot count", self.cancel(&run).await);
             return Ok(Start::Refused(problem));
         }
-        self.mark(&build, order).await;
+        self.mark(&build, request).await;
         Ok(Start::Queued(Box::new(self.refreshed(&run, &build))))
     }
 
-    fn queue_call(&self, order: &Order<'_>, version: &str) -> Result<Call> {
-        let (pipeline, git_ref) = (order.job.name(), &order.subject.git_ref);
-        if version >= "7" || order.parameters.is_empty() {
-            let mark = order.mark.tag(self.scope);
+    fn queue_call(&self, request: &StartRequest<'_>, version: &str) -> Result<Call> {
+        let (pipeline, git_ref) = (request.job.name(), &request.subject.git_ref);
+        if version >= "7" || request.parameters.is_empty() {
+            let mark = request.mark.tag(self.scope);
             let mut body = json!({
                 "definition": { "id": pipeline.parse::<u32>().unwrap_or_default() },
                 "sourceBranch": git_ref,
-                "sourceVersion": order.commit,
+                "sourceVersion": request.commit,
                 // A server may drop either. One that keeps them leaves no moment without a mark.
-                "tags": self.first_tags(&order.mark),
+                "tags": self.first_tags(&request.mark),
                 "triggerInfo": { "dispatch-azure-ci.mark": mark },
             });
-            if !order.parameters.is_empty() {
-                body["templateParameters"] = json!(order.parameters);
+            if !request.parameters.is_empty() {
+                body["templateParameters"] = json!(request.parameters);
             }
-            if !order.variables.is_empty() {
-                body["parameters"] = json!(json!(order.variables).to_string());
+            if !request.variables.is_empty() {
+                body["parameters"] = json!(json!(request.variables).to_string());
             }
             let call = Call::post(self.client.at("build/builds")).query("api-version", version);
             return Ok(call.json(&body).starting());
@@ -79,9 +83,8 @@ impl Azure {
                     .to_owned();
             return Err(Error::Refused { status: 400, message });
         }
-        let mut body = pipelines::run_body(&order.parameters, &order.variables);
-        body["resources"] =
-            json!({ "repositories": { "self": { "refName": git_ref, "version": order.commit } } });
+        let mut body = pipelines::run_body(&request.parameters, &request.variables);
+        body["resources"] = json!({ "repositories": { "self": { "refName": git_ref, "version": request.commit } } });
         let call = Call::post(self.client.at(&format!("pipelines/{pipeline}/runs")));
         Ok(pipelines::runs_api(call, version).json(&body).starting())
     }
@@ -96,8 +99,8 @@ impl Azure {
     }
 
     /// A run that cannot be tagged is still ours: this job knows its id, and so does the gate.
-    async fn mark(&self, build: &Build, order: &Order<'_>) {
-        let tags = self.first_tags(&order.mark);
+    async fn mark(&self, build: &Build, request: &StartRequest<'_>) {
+        let tags = self.first_tags(&request.mark);
         if !tags.iter().all(|tag| build.tags().contains(tag)) {
             self.put_tags(build.id, tags).await;
         }
@@ -132,13 +135,17 @@ impl Azure {
     }
 
     /// The caller has matched the pipeline, the ref, the commit and the time.
-    pub(super) async fn claim_twin(&self, id: u64, order: &Order<'_>) -> Result<Option<Sighting>> {
+    pub(super) async fn adopt_untagged(
+        &self,
+        id: u64,
+        request: &StartRequest<'_>,
+    ) -> Result<Option<ObservedRun>> {
         let is_twin = async |build: &Build| {
             let agrees =
-                same(&build.template_parameters.clone().unwrap_or_default(), &order.parameters)
+                same(&build.template_parameters.clone().unwrap_or_default(), &request.parameters)
                     && build
                         .variables()
-                        .is_some_and(|variables| same(&variables, &order.variables));
+                        .is_some_and(|variables| same(&variables, &request.variables));
             Ok::<_, Error>(
                 agrees && build.caller().is_some() && build.caller() == self.caller().await?,
             )
@@ -153,12 +160,12 @@ impl Azure {
         let Some(build) = self.build(id).await? else { return Ok(None) };
         self.examined.borrow_mut().insert(id, build.clone());
         if let Some(run) = self.recognise(&build) {
-            return Ok(Some(run).filter(|run| run.mark == order.mark));
+            return Ok(Some(run).filter(|run| run.mark == request.mark));
         }
         if self.unmarked(&build).is_none() || !is_twin(&build).await? {
             return Ok(None);
         }
-        self.mark(&build, order).await;
+        self.mark(&build, request).await;
         Ok(self.recognise(&build))
     }
 

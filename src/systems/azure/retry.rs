@@ -2,13 +2,13 @@
 
 use super::Azure;
 use crate::error::{Error, Result};
-use crate::gate::{Retry, Sighting};
+use crate::gate::{ObservedRun, Retry};
 use crate::net::Call;
 use crate::time::between;
 
 impl Azure {
     /// The tag comes first, so that a job killed in between leaves no attempt uncounted.
-    pub(super) async fn retry_in_place(&self, run: &Sighting) -> Result<Option<Sighting>> {
+    pub(super) async fn retry_in_place(&self, run: &ObservedRun) -> Result<Option<ObservedRun>> {
         let Some(build) = self.build(run.id).await? else { return Ok(None) };
         let now = self.refreshed(run, &build);
         if now.mark.attempt > run.mark.attempt || now.state != run.state {
@@ -37,7 +37,7 @@ impl Azure {
             other => net.tolerate("retry a run in place", other),
         };
         // A call that was held up must not use up the time in which the retry has to show.
-        if between(retry.asked, net.now()) > net.tempo.settle() / 3 {
+        if between(retry.asked, net.now()) > net.intervals.write_lag() / 3 {
             let retry = Retry { asked: net.now(), ..retry };
             self.put_tags(run.id, vec![retry.tag(self.scope)]).await;
         }

@@ -12,9 +12,9 @@ use client::{BUILD_FIELDS, Build, Client, ITEM_FIELDS, Item};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Found, Order, Search, Start, System, log_tail, refusal};
+use super::{Found, Search, Start, StartRequest, System, log_tail, refusal};
 use crate::error::{Error, Result};
-use crate::gate::{Depth, Mark, Scope, Sighting};
+use crate::gate::{DetailLevel, Mark, ObservedRun, Scope};
 use crate::host::Keep;
 use crate::net::{Base, Call, Net, together};
 use crate::report::{Details, Link, Place, Problem};
@@ -52,16 +52,16 @@ impl Jenkins {
         *known
     }
 
-    fn in_queue(&self, job: &Job, id: u64, (mark, commit): (Mark, Sha)) -> Sighting {
+    fn in_queue(&self, job: &Job, id: u64, (mark, commit): (Mark, Sha)) -> ObservedRun {
         let link = Link { id: None, url: format!("{}/", self.client.job(&job.name()).url()) };
-        Sighting::new(job.clone(), id, mark, commit, self.queued(id, None), link)
+        ObservedRun::new(job.clone(), id, mark, commit, self.queued(id, None), link)
     }
 
     /// `None` unless the build carries a dispatch id of ours.
-    fn built(&self, job: &Job, build: &Build) -> Option<Sighting> {
+    fn built(&self, job: &Job, build: &Build) -> Option<ObservedRun> {
         let id = build.queue_id?.try_into().ok()?;
         let run = self.in_queue(job, id, build.actions.dispatch_id(self.scope)?);
-        Some(Sighting {
+        Some(ObservedRun {
             state: build.state(),
             queued: self.queued(id, build.started()),
             started: build.started(),
@@ -75,7 +75,11 @@ impl Jenkins {
     }
 
     /// The queue is read first, so that an item that leaves it meanwhile shows among the builds.
-    async fn list(&self, jobs: BTreeSet<&Job>, since: Option<Timestamp>) -> Result<Vec<Sighting>> {
+    async fn list(
+        &self,
+        jobs: BTreeSet<&Job>,
+        since: Option<Timestamp>,
+    ) -> Result<Vec<ObservedRun>> {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
@@ -125,8 +129,8 @@ impl Jenkins {
     }
 
     /// For a run in neither list: between the two, cancelled in the queue, older than the list, or gone.
-    async fn look_up(&self, run: &Sighting) -> Result<Sighting> {
-        let cancelled = || Sighting { state: State::Ended(Ending::Cancelled), ..run.clone() };
+    async fn look_up(&self, run: &ObservedRun) -> Result<ObservedRun> {
+        let cancelled = || ObservedRun { state: State::Ended(Ending::Cancelled), ..run.clone() };
         let number = match run.link.id {
             Some(number) => number,
             None => {
@@ -169,13 +173,13 @@ impl System for Jenkins {
         matches!(job, Job::Jenkins(_))
     }
 
-    async fn start(&self, order: &Order<'_>) -> Result<Start> {
-        if let Some(objection) = self.objection(order).await? {
+    async fn start(&self, request: &StartRequest<'_>) -> Result<Start> {
+        if let Some(objection) = self.objection(request).await? {
             return Ok(Start::Refused(objection));
         }
-        let call = Call::post(self.client.job(&order.job.name()).at("buildWithParameters"))
+        let call = Call::post(self.client.job(&request.job.name()).at("buildWithParameters"))
             .query("delay", "0sec");
-        let fields = order.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let fields = request.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let reply = match self.client.send(call.form(fields).starting()).await {
             Ok(reply) => reply,
             Err(error) => return refusal(error),
@@ -185,9 +189,9 @@ impl System for Jenkins {
             .and_then(|url| url.rsplit_once("queue/item/")?.1.trim_end_matches('/').parse().ok());
         Ok(match (reply.status, item) {
             (201 | 303, Some(id)) => Start::Queued(Box::new(self.in_queue(
-                order.job,
+                request.job,
                 id,
-                (order.mark.clone(), order.commit.clone()),
+                (request.mark.clone(), request.commit.clone()),
             ))),
             (201, None) => Start::Accepted,
             (status, _) => Start::Refused(format!(
@@ -201,7 +205,7 @@ impl System for Jenkins {
         Ok(Found { ours: self.list(jobs, Some(search.since)).await?, unmarked: Vec::new() })
     }
 
-    async fn observe(&self, runs: &[&Sighting]) -> Result<Vec<Sighting>> {
+    async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
         let listed = self.list(runs.iter().map(|run| &run.job).collect(), None).await?;
         let mut fresh = Vec::new();
         for &run in runs {
@@ -210,13 +214,13 @@ impl System for Jenkins {
             });
             fresh.push(match found {
                 Some(found) => found.clone(),
-                None => Sighting { id: run.id, ..self.look_up(run).await? },
+                None => ObservedRun { id: run.id, ..self.look_up(run).await? },
             });
         }
         Ok(fresh)
     }
 
-    async fn cancel(&self, run: &Sighting) -> Result<()> {
+    async fn cancel(&self, run: &ObservedRun) -> Result<()> {
         let mut run = run.clone();
         for _ in 0..3 {
             if !run.is_going() {
@@ -240,9 +244,9 @@ impl System for Jenkins {
         })
     }
 
-    async fn explain(&self, run: &Sighting, depth: Depth) -> Result<Details> {
+    async fn explain(&self, run: &ObservedRun, depth: DetailLevel) -> Result<Details> {
         let has_failed = matches!(run.state, State::Ended(Ending::Failed(_)));
-        let Some(number) = run.link.id.filter(|_| has_failed && depth == Depth::Full) else {
+        let Some(number) = run.link.id.filter(|_| has_failed && depth == DetailLevel::Full) else {
             return Ok(Details::default());
         };
         let url = self.client.job(&run.job.name()).at(&format!("{number}/logText/progressiveText"));
@@ -260,7 +264,7 @@ impl System for Jenkins {
             name: "Console output".to_owned(),
             url: Some(format!("{}console", run.link.url)),
         }];
-        let log_tail = log_tail::tidy(&self.client.net().log, &reply.text(), is_cut);
+        let log_tail = log_tail::clean(&self.client.net().log, &reply.text(), is_cut);
         Ok(Details {
             problems: vec![Problem { places, log_tail, issues: Vec::new() }],
             ..Details::default()

@@ -4,23 +4,23 @@ use serde_json::Value;
 
 use super::Jenkins;
 use crate::error::Result;
-use crate::systems::Order;
+use crate::systems::StartRequest;
 use crate::text::quoted;
 
 impl Jenkins {
     /// Jenkins would drop an undeclared parameter without a word, and build something else.
-    pub(super) async fn objection(&self, order: &Order<'_>) -> Result<Option<String>> {
+    pub(super) async fn objection(&self, request: &StartRequest<'_>) -> Result<Option<String>> {
         let fields = "buildable,property[parameterDefinitions[name,choices]]";
         let Some(job) =
-            self.client.get::<Value>(&self.client.job(&order.job.name()), fields).await?
+            self.client.get::<Value>(&self.client.job(&request.job.name()), fields).await?
         else {
             return Ok(Some(format!(
                 "there is no {}, or `jenkins-user` may not see it",
-                order.job
+                request.job
             )));
         };
         if job["buildable"] == false {
-            return Ok(Some(format!("the {} is disabled", order.job)));
+            return Ok(Some(format!("the {} is disabled", request.job)));
         }
         let properties = job["property"].as_array().into_iter().flatten();
         let declared = Vec::from_iter(
@@ -35,6 +35,6 @@ impl Jenkins {
             (!is_offered)
                 .then(|| format!("{} is not among the choices of {}", quoted(value), quoted(name)))
         };
-        Ok(order.parameters.iter().find_map(objection))
+        Ok(request.parameters.iter().find_map(objection))
     }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::history::Memory;
+use super::history::InheritedState;
 use super::mark::Mark;
-use super::record::{Ask, Entry, Forced, Pass};
-use super::sighting::Sighting;
+use super::observed_run::ObservedRun;
+use super::record::{Entry, Forced, Pass, RetryRequest};
 use super::subject::Key;
 use crate::digest::Digest;
 use crate::report::Link;
@@ -19,12 +19,12 @@ use crate::text::shorten;
 use crate::time::between;
 
 #[derive(Clone, Debug)]
-pub struct Slot {
+pub struct TrackedRun {
     pub key: Key,
     pub job: Job,
     pub definition: Digest,
     pub timeout: Duration,
-    pub run: Option<Sighting>,
+    pub run: Option<ObservedRun>,
     /// How an attempt counts, whatever its system says.
     forced: Option<(u32, Forced)>,
     forgiven: u32,
@@ -48,7 +48,7 @@ pub struct Unsettled {
     pub refusal: Option<String>,
 }
 
-impl Slot {
+impl TrackedRun {
     pub fn new(key: Key, job: Job, definition: Digest, timeout: Duration) -> Self {
         let (run, forced, unsettled) = (None, None, None);
         Self {
@@ -77,28 +77,28 @@ impl Slot {
     }
 
     /// The run of the latest attempt. An attempt that was refused has none.
-    pub fn current(&self) -> Option<&Sighting> {
+    pub fn current(&self) -> Option<&ObservedRun> {
         self.run
             .as_ref()
             .filter(|run| self.unsettled.is_none() && run.mark.attempt == self.attempts())
     }
 
     /// The run, if it was started for an earlier push.
-    pub fn reused(&self) -> Option<&Sighting> {
+    pub fn reused(&self) -> Option<&ObservedRun> {
         self.current().filter(|run| run.mark.key != self.key)
     }
 
-    pub fn awaited(&self) -> Option<&Sighting> {
+    pub fn awaited(&self) -> Option<&ObservedRun> {
         self.current().filter(|run| !run.state.has_ended() && self.forced().is_none())
     }
 
-    pub fn stopping(&self, now: Timestamp) -> Option<&Sighting> {
+    pub fn stopping(&self, now: Timestamp) -> Option<&ObservedRun> {
         let is_given_time = self.forced().is_some() && self.stops_by > Some(now);
         self.current().filter(|run| is_given_time && !run.state.has_ended())
     }
 
     /// For a run with this definition: whether another stands instead, or it turned up after its start was given up.
-    pub fn has_no_use_for(&self, seen: &Sighting) -> bool {
+    pub fn has_no_use_for(&self, seen: &ObservedRun) -> bool {
         let stands = self.run.as_ref().is_some_and(|run| run.is_same_run(seen));
         let was_given_up = self.doubts > 0 && self.forced().is_some();
         // A job that ours set off can carry the same dispatch id.
@@ -139,13 +139,13 @@ impl Slot {
         attempt(self.attempts(), Timestamp::MIN, State::Ended(ending))
     }
 
-    pub fn outlasted(&self, run: &Sighting) -> bool {
+    pub fn outlasted(&self, run: &ObservedRun) -> bool {
         run.finished.is_some_and(|finished| between(run.queued, finished) >= self.timeout)
     }
 
     /// The run to retry in place, if that can count as the next attempt.
-    pub fn retriable(&self) -> Option<&Sighting> {
-        let has_failed = |run: &&Sighting| {
+    pub fn retriable(&self) -> Option<&ObservedRun> {
+        let has_failed = |run: &&ObservedRun| {
             matches!(run.state, State::Ended(Ending::Failed(_) | Ending::Cancelled))
         };
         self.current()
@@ -154,8 +154,8 @@ impl Slot {
     }
 
     /// Takes the run if it is the one that stands: the latest attempt, and of twins the older.
-    pub fn see(&mut self, seen: &Sighting) {
-        let rank = |run: &Sighting| {
+    pub fn see(&mut self, seen: &ObservedRun) {
+        let rank = |run: &ObservedRun| {
             let is_void = run.is_cancelled() || run.state == State::Ended(Ending::Deleted);
             (run.mark.attempt, !is_void, run.mark.key == self.key, Reverse(run.id))
         };
@@ -178,7 +178,7 @@ impl Slot {
         // Retention deletes runs, and a pass that was seen is no less one for that.
         let pass = self.run.take().filter(|run| run.is_same_run(seen) && run.state.has_passed());
         self.run = Some(match pass.filter(|_| seen.state == State::Ended(Ending::Deleted)) {
-            Some(pass) => Sighting { state: pass.state, ..seen.clone() },
+            Some(pass) => ObservedRun { state: pass.state, ..seen.clone() },
             None => seen.clone(),
         });
     }
@@ -218,7 +218,7 @@ impl Slot {
             }
             let number = if matches!(self.job, Job::Jenkins(_)) { entry.number } else { Some(id) };
             let link = Link { id: number, url: String::new() };
-            let mut run = Sighting::new(self.job.clone(), id, mark, commit, now, link);
+            let mut run = ObservedRun::new(self.job.clone(), id, mark, commit, now, link);
             run.state = match entry.passed {
                 Some(Pass::Clean) => State::Ended(Ending::Passed),
                 Some(Pass::WithIssues) => State::Ended(Ending::PassedWithIssues),
@@ -229,13 +229,13 @@ impl Slot {
     }
 
     /// Allows another attempt if someone asked for one. Tells whether it did.
-    pub fn forgive(&mut self, memory: &Memory) -> bool {
+    pub fn forgive(&mut self, memory: &InheritedState) -> bool {
         let has_passed = self.current().is_some_and(|run| run.state.has_passed());
         let is_revived = self.current().is_some_and(|run| {
             !run.is_cancelled() && !run.is_going() && run.state != State::Ended(Ending::Deleted)
         });
         // Someone tried it again by hand, or it ended before the cancellation reached it.
-        if has_passed && memory.ask == Ask::Retry
+        if has_passed && memory.ask == RetryRequest::Retry
             || is_revived && self.forced() == Some(&Forced::Cancelled)
         {
             self.forced = None;
@@ -244,9 +244,9 @@ impl Slot {
             memory.last_plan.as_ref().is_some_and(|plan| !plan.contains(&self.definition));
         let is_wanted = match self.attempt().map(|attempt| attempt.state) {
             Some(State::Cancelling | State::Ended(Ending::Cancelled)) => {
-                memory.ask >= Ask::Resume || was_dropped
+                memory.ask >= RetryRequest::Resume || was_dropped
             }
-            Some(State::Ended(ending)) => !ending.is_pass() && memory.ask >= Ask::Retry,
+            Some(State::Ended(ending)) => !ending.is_pass() && memory.ask >= RetryRequest::Retry,
             _ => false,
         };
         if is_wanted {

@@ -9,7 +9,7 @@ use crate::schedule::{Ending, State};
 use crate::sha::Sha;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sighting {
+pub struct ObservedRun {
     /// A pipeline is given by its id.
     pub job: Job,
     /// Rises with time. For Jenkins it is the queue item's, which a build keeps.
@@ -31,7 +31,7 @@ pub struct Sighting {
     pub is_paused: bool,
 }
 
-impl Sighting {
+impl ObservedRun {
     /// One that was just queued, or of which only the id is known.
     pub fn new(job: Job, id: u64, mark: Mark, commit: Sha, queued: Timestamp, link: Link) -> Self {
         let (state, started, finished) = (State::Queued, None, None);
