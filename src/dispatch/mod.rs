@@ -85,7 +85,7 @@ impl Context {
             workflow_run: self.workflow_run,
             attempt: self.attempt,
             nonce: Digest::of([self.net.random().to_string()]),
-            // GateCheck its wait, a job may still sit out a rate limit.
+            // Past its wait, a job may still sit out a rate limit.
             until: later(self.net.deadline.max(self.net.now()), 2 * HOUR),
             detached: false,
         }

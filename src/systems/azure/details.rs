@@ -41,7 +41,7 @@ impl Azure {
             let mut skipped = Vec::from_iter(
                 timeline.of_kind("Stage").filter(|it| it.result.as_deref() == Some("skipped")),
             );
-            skipped.sort_by_key(|stage| stage.request);
+            skipped.sort_by_key(|stage| stage.order);
             details.skipped_stages = skipped
                 .iter()
                 .map(|it| plain(log, it.name().unwrap_or("its only stage")))

@@ -85,7 +85,7 @@ impl Timeline {
             Vec::from_iter(lineages.iter().flat_map(|it| it.iter().rev().skip(1).map(|it| &it.id)));
         lineages
             .retain(|lineage| lineage.last().is_some_and(|record| !above.contains(&&record.id)));
-        lineages.sort_by_key(|lineage| Vec::from_iter(lineage.iter().map(|record| record.request)));
+        lineages.sort_by_key(|lineage| Vec::from_iter(lineage.iter().map(|record| record.order)));
         lineages.truncate(MOST_PROBLEMS);
         lineages
     }
