@@ -68,6 +68,14 @@ impl Loopback {
 
     /// Starts `dispatch-azure-ci action`, polling as fast as it may unless the job says otherwise.
     pub fn start(&self, job: &Job) -> Process {
+        // An example is given no binary, so it plays that part itself.
+        let program = option_env!("CARGO_BIN_EXE_dispatch-azure-ci").map(PathBuf::from);
+        let program = program.unwrap_or_else(|| std::env::current_exe().unwrap());
+        self.start_with(job, Command::new(program).arg("action"))
+    }
+
+    /// Like [`Self::start`], with another command for the step. It gets only the job's variables.
+    pub fn start_with(&self, job: &Job, command: &mut Command) -> Process {
         let folder = TempDir::new().unwrap();
         let file = |name: &str, content: String| {
             let path = folder.path().join(name);
@@ -75,10 +83,7 @@ impl Loopback {
             path
         };
         let log = File::create(folder.path().join("log")).unwrap();
-        // An example is given no binary, so it plays that part itself.
-        let program = option_env!("CARGO_BIN_EXE_dispatch-azure-ci").map(PathBuf::from);
-        let child = Command::new(program.unwrap_or_else(|| std::env::current_exe().unwrap()))
-            .arg("action")
+        let child = command
             .current_dir(folder.path())
             .env_clear()
             .env("INPUT_POLL-INTERVAL", "50ms")
