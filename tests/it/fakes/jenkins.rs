@@ -184,7 +184,7 @@ impl World {
             "id": run.id,
             "task": {"name": run.pipeline.rsplit('/').next(), "url": job},
             "actions": actions(run),
-            "inQueueSince": run.queued_at().as_millisecond(),
+            "inQueueSince": self.jenkins_time(run.queued_at()),
             "why": self.waits(run).then_some("Waiting for next available executor"),
             "cancelled": !started && !self.waits(run),
             "executable": started.then_some(executable),
@@ -193,7 +193,7 @@ impl World {
 
     fn jenkins_build_json(&self, run: &Run) -> Value {
         let attempt = run.latest();
-        let (start, end) = (attempt.starts_at.as_millisecond(), attempt.ended(self.now));
+        let (start, end) = (self.jenkins_time(attempt.starts_at), attempt.ended(self.now));
         json!({
             "number": run.number,
             "queueId": run.id,
@@ -202,7 +202,7 @@ impl World {
             // A result can be set while the build runs, and worsen afterwards.
             "result": end.map_or("SUCCESS", |_| attempt.outcome.word(System::Jenkins)),
             "timestamp": start,
-            "duration": end.map_or(0, |end| end.as_millisecond() - start),
+            "duration": end.map_or(0, |end| self.jenkins_time(end) - start),
             "actions": actions(run),
         })
     }

@@ -13,7 +13,7 @@ use super::{
         tokens::{self, Grant},
     },
     jenkins,
-    wire::{digest, whole_seconds},
+    wire::digest,
 };
 
 pub const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
@@ -40,6 +40,8 @@ pub struct Job {
     pub branch: String,
     /// False for a fork's `pull_request`, whose token also cannot write.
     pub has_secrets: bool,
+    /// Whether its workflow lists `statuses: write`.
+    pub has_statuses: bool,
     variables: BTreeMap<String, String>,
 }
 
@@ -66,6 +68,11 @@ impl Job {
 
     pub fn with_app(self) -> Self {
         self.input("app-id", &tokens::APP.to_string()).input("app-private-key", &tokens::app_key())
+    }
+
+    /// As in a workflow that does not list the `statuses` permission.
+    pub fn without_statuses(self) -> Self {
+        Self { has_statuses: false, ..self }
     }
 
     /// The next attempt, as "Re-run jobs" starts it.
@@ -109,6 +116,7 @@ impl World {
             head: self.git.tip(branch),
             branch: branch.into(),
             has_secrets: true,
+            has_statuses: true,
             variables: BTreeMap::new(),
         }
     }
@@ -129,6 +137,10 @@ impl World {
         let pull = self.pull(number).clone();
         let mut payload = json!({"action": action, "number": number});
         payload["pull_request"] = self.full_pull_json(&pull);
+        if action == "opened" {
+            // A pull request joins its stack only after it is opened.
+            payload["pull_request"]["stack"] = Value::Null;
+        }
         Job {
             pull: Some(number),
             head: pull.head,
@@ -147,7 +159,7 @@ impl World {
                 "body": body,
                 "user": {"login": author},
                 "author_association": "MEMBER",
-                "created_at": whole_seconds(self.now),
+                "created_at": self.github_time(self.now),
             },
         });
         let mut job = self.job_on("issue_comment", "main", payload);
@@ -209,6 +221,7 @@ impl World {
             app: tokens::ACTIONS_APP,
             run_id: Some(job.id.run),
             may_write: job.has_secrets,
+            has_statuses: job.has_statuses,
             expires_at: self.now + Duration::from_secs(24 * 3600),
         };
         self.github.tokens.insert(job.token(), grant);

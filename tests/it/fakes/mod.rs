@@ -4,6 +4,7 @@
 //! The fakes follow the services' documentation. They were never compared with the live services.
 
 pub mod azure;
+mod clocks;
 pub mod faults;
 pub mod git;
 pub mod github;
@@ -17,7 +18,7 @@ pub mod wire;
 use std::time::Duration;
 
 use bytes::Bytes;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use self::{
     azure::Azure,
@@ -79,6 +80,7 @@ pub struct World {
     pub faults: Faults,
     pub log: Vec<Exchange>,
     origins: [String; 5],
+    skews: [SignedDuration; 5],
 }
 
 impl World {
@@ -98,6 +100,7 @@ impl World {
             log: Vec::new(),
             origins: ["github", "azure", "entra", "jenkins", "storage"]
                 .map(|name| format!("https://{name}.test")),
+            skews: [SignedDuration::ZERO; 5],
         }
     }
 
@@ -143,7 +146,10 @@ impl World {
             faulty,
             status: reply.as_ref().map(|reply| reply.status),
         });
-        reply.map_or(Answer::Lost, |reply| Answer::Reply { after, reply })
+        reply.map_or(Answer::Lost, |reply| Answer::Reply {
+            after,
+            reply: self.dated(service, reply),
+        })
     }
 
     fn serve(&mut self, service: Service, request: &Request) -> Reply {

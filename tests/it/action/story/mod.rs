@@ -12,7 +12,7 @@ pub use crate::fakes::{
     Service::{self, Azure, Entra, GitHub, Jenkins},
     World,
     faults::Fault,
-    github::{MAINTAINER, checks::Check},
+    github::{MAINTAINER, checks::Check, protection::Required, statuses::Status},
     job::{Ended, Job},
     runs::{Outcome, Run, Script, Step},
     wire::Reply,
@@ -164,6 +164,20 @@ impl Story {
 
     pub fn gate(&self) -> Check {
         self.check_on(&self.head(), GATE)
+    }
+
+    /// The gate's commit status on the head.
+    #[allow(dead_code)]
+    pub fn status(&self) -> Option<Status> {
+        let head = self.head();
+        self.world().github.status(&head, GATE).cloned()
+    }
+
+    /// How the gate's name stands in the pull request's merge box.
+    #[allow(dead_code)]
+    pub fn required(&self) -> Required {
+        let number = self.number();
+        self.world().required(number, GATE)
     }
 
     pub fn check(&self, run: &str) -> Check {

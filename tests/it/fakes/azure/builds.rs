@@ -156,6 +156,7 @@ impl World {
             }
             _ => Some(run.queued_at()),
         };
+        let time = |run: &Run| time(run).map(|it| self.azure_time(it));
         let (min, max) = (request.parsed("minTime"), request.parsed("maxTime"));
         let tags = request.query("tagFilters");
         let mut runs: Vec<_> = match request.query("buildIds") {
@@ -254,7 +255,7 @@ impl World {
             "sourceVersion": run.commit,
             "status": self.build_status(run),
             "reason": "manual",
-            "queueTime": run.queued_at(),
+            "queueTime": self.azure_time(run.queued_at()),
             "tags": run.tags,
             "triggerInfo": run.trigger_info,
             "requestedBy": {"id": run.caller},
@@ -267,10 +268,10 @@ impl World {
             build["deleted"] = true.into();
         }
         if attempt.started(self.now) {
-            build["startTime"] = json!(attempt.starts_at);
+            build["startTime"] = json!(self.azure_time(attempt.starts_at));
         }
         if let Some(end) = attempt.ended(self.now) {
-            build["finishTime"] = json!(end);
+            build["finishTime"] = json!(self.azure_time(end));
             build["result"] = attempt.outcome.word(System::Azure).into();
         }
         if !run.variables.is_empty() {
@@ -289,7 +290,7 @@ impl World {
             "id": run.id,
             "pipeline": {"id": run.pipeline.parse::<u64>().unwrap()},
             "state": "inProgress",
-            "createdDate": run.queued_at(),
+            "createdDate": self.azure_time(run.queued_at()),
             "resources": {"repositories": {"self": source}},
             "_links": {"web": {"href": self.build_url(run.id)}},
         });

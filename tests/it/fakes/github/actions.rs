@@ -7,7 +7,7 @@ use super::{
     super::{
         Service, World,
         runs::{Run, System},
-        wire::{Reply, Request, strings, whole_seconds},
+        wire::{Reply, Request, strings},
     },
     JobRecord, error,
 };
@@ -142,9 +142,9 @@ impl World {
             "head_sha": job.head,
             "head_branch": job.branch,
             "pull_requests": pulls,
-            "created_at": whole_seconds(job.created_at),
-            "run_started_at": whole_seconds(record.started_at),
-            "updated_at": whole_seconds(updated_at.unwrap_or(record.started_at)),
+            "created_at": self.github_time(job.created_at),
+            "run_started_at": self.github_time(record.started_at),
+            "updated_at": self.github_time(updated_at.unwrap_or(record.started_at)),
             "html_url": self.web_url(format_args!("actions/runs/{}", job.id.run)),
         })
     }
@@ -169,9 +169,9 @@ impl World {
             "head_sha": run.commit,
             "head_branch": run.git_ref,
             "pull_requests": [],
-            "created_at": whole_seconds(run.queued_at()),
-            "run_started_at": whole_seconds(attempt.queued_at),
-            "updated_at": whole_seconds(updated_at),
+            "created_at": self.github_time(run.queued_at()),
+            "run_started_at": self.github_time(attempt.queued_at),
+            "updated_at": self.github_time(updated_at),
             "html_url": self.web_url(format_args!("actions/runs/{}", run.id)),
         }))
     }

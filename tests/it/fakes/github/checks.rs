@@ -39,6 +39,8 @@ pub struct Check {
     pub created_by: Sender,
     /// The workflow run whose `GITHUB_TOKEN` made it.
     pub run_id: Option<u64>,
+    /// The workflow run whose suite it joined: the oldest on the commit, whichever job made it.
+    pub suite: Option<u64>,
 }
 
 impl Check {
@@ -73,7 +75,7 @@ impl Check {
         if let Some(conclusion) = text(&body["conclusion"]) {
             self.conclusion = Some(conclusion);
             self.status = "completed".into();
-            self.completed_at = time(&body["completed_at"]).or(Some(whole_seconds(now)));
+            self.completed_at = time(&body["completed_at"]).or(Some(now));
         } else if let (None, Some(status)) = (&self.conclusion, text(&body["status"])) {
             // A completed check accepts a request to reopen it, and stays as it is.
             self.status = status;
@@ -88,7 +90,7 @@ impl Check {
 }
 
 impl GitHub {
-    /// The newest check of this name on a commit: the one that a branch protection reads.
+    /// The newest check of this name on a commit.
     pub fn check(&self, commit: &str, name: &str) -> Option<&Check> {
         let mut newest_first = self.checks.iter().rev();
         newest_first.find(|check| check.commit == commit && check.name == name)
@@ -178,19 +180,21 @@ impl World {
             commit: commit.sha.clone(),
             app: by.app,
             status: "queued".into(),
-            started_at: whole_seconds(self.now),
+            started_at: self.github_time(self.now),
             created_at: self.now,
             created_by: request.sender,
             run_id: by.run_id,
+            suite: self.github.suites(&commit.sha).next().filter(|_| by.app == ACTIONS_APP),
             ..Check::default()
         };
-        check.apply(&body, self.now);
+        check.apply(&body, self.github_time(self.now));
         self.github.add_check(check);
         Reply::json(201, self.check_json(self.github.checks.last().unwrap()))
     }
 
     pub(super) fn update_check(&mut self, request: &Request, id: &str, by: Grant) -> Option<Reply> {
         let (at, body) = (self.github.check_position(id)?, request.json());
+        let now = self.github_time(self.now);
         let check = &mut self.github.checks[at];
         if check.app != by.app {
             return Some(error(403, "Invalid app_id: a check run belongs to one App"));
@@ -204,7 +208,7 @@ impl World {
         if let Some(refusal) = refusal(&body) {
             return Some(refusal);
         }
-        check.apply(&body, self.now);
+        check.apply(&body, now);
         self.get_check(id)
     }
 
@@ -251,6 +255,7 @@ impl World {
             "completed_at": check.completed_at,
             "html_url": page,
             "details_url": check.details_url.as_ref().unwrap_or(&page),
+            "check_suite": {"id": check.suite.unwrap_or(check.app)},
             "app": {"id": check.app, "slug": slug},
             "output": {
                 "title": title,

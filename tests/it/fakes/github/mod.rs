@@ -3,7 +3,9 @@
 mod actions;
 pub mod checks;
 mod git_data;
+pub mod protection;
 pub mod pulls;
+pub mod statuses;
 pub mod tokens;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -11,7 +13,7 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use self::{checks::Check, pulls::Pull, tokens::Grant};
+use self::{checks::Check, pulls::Pull, statuses::Status, tokens::Grant};
 use super::{
     OWNER, REPOSITORY, Service, World,
     job::{Job, JobId},
@@ -31,9 +33,10 @@ pub struct JobRecord {
 pub struct GitHub {
     pub pulls: BTreeMap<u64, Pull>,
     pub checks: Vec<Check>,
+    pub statuses: Vec<Status>,
     /// What the action posted, by pull request.
     pub comments: Vec<(u64, String)>,
-    /// `admin`, `write` or `read`, by login. Everybody else has `none`.
+    /// `admin`, `maintain`, `write`, `triage` or `read`, by login. Everybody else has `none`.
     pub permissions: BTreeMap<String, &'static str>,
     pub jobs: BTreeMap<JobId, JobRecord>,
     /// The inputs that each workflow file declares. Its `run-name` shows their values.
@@ -48,6 +51,8 @@ pub struct GitHub {
     pub dispatch_names_run: bool,
     /// Whether one workflow run may conclude a check that another one made.
     pub later_runs_may_conclude: bool,
+    /// A pull request embeds its repository, so its ETag changes with this.
+    pub stars: u64,
     pub app_token_life: Duration,
     pub tokens: BTreeMap<String, Grant>,
     pub(super) events: u64,
@@ -58,6 +63,7 @@ impl Default for GitHub {
         Self {
             pulls: BTreeMap::new(),
             checks: Vec::new(),
+            statuses: Vec::new(),
             comments: Vec::new(),
             permissions: [(MAINTAINER.into(), "write")].into(),
             jobs: BTreeMap::new(),
@@ -67,6 +73,7 @@ impl Default for GitHub {
             tree_limit: 100_000,
             dispatch_names_run: true,
             later_runs_may_conclude: true,
+            stars: 0,
             app_token_life: Duration::from_secs(3600),
             tokens: [(tokens::PERSONAL_TOKEN.into(), Grant::PERSONAL)].into(),
             events: 0,
@@ -154,12 +161,25 @@ impl World {
             ("GET", ["compare", range @ ..]) => self.compare(&range.join("/")),
             ("GET", ["contents", file @ ..]) => self.get_contents(request, &file.join("/")),
             ("GET", ["collaborators", login, "permission"]) => {
-                let permission = self.github.permissions.get(*login).unwrap_or(&"none");
-                let body = json!({"permission": permission, "user": {"login": login}});
+                let role = *self.github.permissions.get(*login).unwrap_or(&"none");
+                let permission = match role {
+                    "maintain" => "write",
+                    "triage" => "read",
+                    _ => role,
+                };
+                let user = json!({"login": login});
+                let body = json!({"permission": permission, "role_name": role, "user": user});
                 Some(Reply::json(200, body))
             }
             ("GET", ["commits", name @ .., "check-runs"]) => {
                 Some(self.list_checks(request, &name.join("/")))
+            }
+            ("POST", ["statuses", sha]) => Some(self.create_status(request, sha, by)),
+            ("GET", ["commits", name @ .., "statuses"]) => {
+                self.list_statuses(request, &name.join("/"), by)
+            }
+            ("GET", ["commits", name @ .., "status"]) => {
+                self.combined_status(request, &name.join("/"), by)
             }
             ("POST", ["check-runs"]) => Some(self.create_check(request, by)),
             ("GET", ["check-runs", id]) => self.get_check(id),

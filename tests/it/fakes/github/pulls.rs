@@ -7,7 +7,7 @@ use super::{
     super::{
         OWNER, World,
         git::{Files, Sha, put},
-        wire::{Reply, Request, whole_seconds},
+        wire::{Reply, Request},
     },
     MAINTAINER, repository_json,
 };
@@ -25,6 +25,8 @@ pub struct Pull {
     pub draft: bool,
     pub labels: Vec<String>,
     pub updated_at: Timestamp,
+    /// The pull requests of its stack, from the bottom. Empty if it is in none.
+    pub stack: Vec<u64>,
     /// Each test merge, from when it is shown. `None` is a conflict.
     pub merges: Vec<(Timestamp, Option<Sha>)>,
 }
@@ -70,11 +72,28 @@ impl World {
             draft: false,
             labels: Vec::new(),
             updated_at: self.now,
+            stack: Vec::new(),
             merges: Vec::new(),
         };
         self.github.pulls.insert(number, pull);
         self.push_edit(number, change);
         number
+    }
+
+    /// Opens a pull request into another's branch. It is in no stack until [`Self::stack`] says so.
+    pub fn open_pull_above(&mut self, lower: u64, files: &[(&str, &str)]) -> u64 {
+        let target = self.pull(lower).branch.clone();
+        self.open_pull_from(OWNER, &target, |all| put(all, files))
+    }
+
+    /// Makes a stack of these pull requests, from the bottom, and remakes their test merges.
+    pub fn stack(&mut self, numbers: &[u64]) {
+        for &number in numbers {
+            self.edit_pull(number).stack = numbers.to_vec();
+        }
+        for &number in numbers.iter().skip(1) {
+            self.remake_merge(number);
+        }
     }
 
     pub fn pull(&self, number: u64) -> &Pull {
@@ -114,9 +133,15 @@ impl World {
     }
 
     /// Merges the head into the target's tip again. Moving the target does not do this by itself.
+    /// Above the bottom of a stack, the first parent is the lower pull request's test merge.
     pub fn remake_merge(&mut self, number: u64) {
+        let pull = self.pull(number);
+        let base = match pull.stack.iter().take_while(|&&it| it != number).last() {
+            Some(&lower) => self.pull(lower).merges.last().and_then(|(_, merge)| merge.clone()),
+            None => Some(self.git.tip(&pull.target)),
+        };
         let pull = self.github.pulls.get_mut(&number).unwrap();
-        let merge = self.git.merge(&self.git.tip(&pull.target), &pull.head);
+        let merge = base.and_then(|base| self.git.merge(&base, &pull.head));
         pull.merges.push((self.now + self.github.merge_lag, merge));
     }
 
@@ -154,15 +179,29 @@ impl World {
             "labels": labels,
             "user": {"login": author},
             "html_url": self.web_url(format_args!("pull/{}", pull.number)),
-            "updated_at": whole_seconds(pull.updated_at),
-            "closed_at": (!pull.open).then(|| whole_seconds(pull.updated_at)),
+            "updated_at": self.github_time(pull.updated_at),
+            "closed_at": (!pull.open).then(|| self.github_time(pull.updated_at)),
             "merge_commit_sha": pull.merge(self.now),
             "head": {"sha": pull.head, "ref": pull.branch, "user": {"login": pull.owner}},
             "base": {"sha": self.git.branches.get(&pull.target), "ref": pull.target},
         });
         json["head"]["repo"] = repository_json(&pull.owner);
         json["base"]["repo"] = repository_json(OWNER);
+        json["base"]["repo"]["stargazers_count"] = self.github.stars.into();
+        json["stack"] = self.stack_json(pull).into();
         json
+    }
+
+    fn stack_json(&self, pull: &Pull) -> Option<Value> {
+        let position = pull.stack.iter().position(|&it| it == pull.number)? + 1;
+        let base = &self.pull(pull.stack[0]).target;
+        Some(json!({
+            "id": pull.stack[0],
+            "number": pull.stack[0],
+            "size": pull.stack.len(),
+            "position": position,
+            "base": {"ref": base, "sha": self.git.branches.get(base)},
+        }))
     }
 
     pub fn full_pull_json(&self, pull: &Pull) -> Value {

@@ -37,12 +37,19 @@ pub struct Grant {
     /// The workflow run that a `GITHUB_TOKEN` belongs to.
     pub run_id: Option<u64>,
     pub may_write: bool,
+    /// Whether the `statuses` permission is listed. Without it they cannot even be read.
+    pub has_statuses: bool,
     pub expires_at: Timestamp,
 }
 
 impl Grant {
-    pub const PERSONAL: Self =
-        Self { app: 0, run_id: None, may_write: false, expires_at: Timestamp::MAX };
+    pub const PERSONAL: Self = Self {
+        app: 0,
+        run_id: None,
+        may_write: false,
+        has_statuses: true,
+        expires_at: Timestamp::MAX,
+    };
 }
 
 /// Made afresh, so that the repository holds no private key.
@@ -84,7 +91,7 @@ impl World {
         UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, KEY.public_key())
             .verify(signed.as_bytes(), &signature)
             .ok()?;
-        let (claims, now) = (claims(jwt)?, self.now.as_second());
+        let (claims, now) = (claims(jwt)?, self.github_time(self.now).as_second());
         let valid = claims["iss"].to_string().trim_matches('"') == APP.to_string()
             && claims["iat"].as_i64()? <= now
             && (now + 1..=now + 600).contains(&claims["exp"].as_i64()?);
@@ -107,9 +114,10 @@ impl World {
         }
         let token = format!("ghs_app{}", digest(self.github.tokens.len()));
         let expires_at = whole_seconds(self.now + self.github.app_token_life);
-        let grant = Grant { app: APP, run_id: None, may_write: true, expires_at };
+        let grant =
+            Grant { app: APP, run_id: None, may_write: true, has_statuses: true, expires_at };
         self.github.tokens.insert(token.clone(), grant);
-        Reply::json(201, json!({"token": token, "expires_at": expires_at}))
+        Reply::json(201, json!({"token": token, "expires_at": self.github_time(expires_at)}))
     }
 
     pub(super) fn issue_id_token(&self, request: &Request) -> Reply {
