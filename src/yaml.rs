@@ -1,6 +1,7 @@
 //! YAML as a tree that keeps every scalar as written and knows where it stood.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt::Write;
 use std::rc::Rc;
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError};
@@ -250,6 +251,33 @@ fn syntax_error(error: &ScanError, source: &str) -> Diagnostic {
     } else {
         diagnostic
     }
+}
+
+/// Quoted, unless every YAML reader takes it for the same text.
+pub fn scalar(text: &str) -> String {
+    const KEYWORDS: [&str; 11] =
+        ["true", "false", "yes", "no", "on", "off", "y", "n", "null", "inf", "nan"];
+    let word = text.trim_start_matches('.').to_lowercase();
+    let is_plain = word.starts_with(|first: char| first.is_ascii_alphabetic())
+        && !text.starts_with("..")
+        && text.chars().all(|it| it.is_ascii_alphanumeric() || "._-/".contains(it))
+        && !KEYWORDS.contains(&&*word);
+    if is_plain {
+        return text.to_owned();
+    }
+    let mut quoted = String::from('"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' => quoted.extend(['\\', character]),
+            _ if character.is_control()
+                || "\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(character) =>
+            {
+                let _ = write!(quoted, "\\u{:04x}", u32::from(character));
+            }
+            _ => quoted.push(character),
+        }
+    }
+    quoted + "\""
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ use std::collections::{BTreeSet, HashSet};
 pub use render::workflow;
 
 use crate::changes::Changes;
+use crate::matcher::exactly;
 use crate::text::{self, quoted};
 use pipeline_file::{Kind, PipelineFile};
 
@@ -111,7 +112,7 @@ fn top_folders(files: &Changes) -> Vec<Component> {
     }
     let names = names::distinct(folders.iter().map(|&folder| vec![folder.to_owned()]).collect());
     let named = names.into_iter().zip(folders);
-    named.map(|(name, folder)| component(name, filter::exactly(folder))).collect()
+    named.map(|(name, folder)| component(name, exactly(folder))).collect()
 }
 
 fn listed<'a>(words: impl ExactSizeIterator<Item = &'a str>) -> String {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::Draft;
 use crate::rules::DEFAULT_PATH;
+use crate::yaml::scalar;
 
 const WORKFLOW: &str = include_str!("../../examples/workflows/private.yml");
 const SCHEMA: &str = "https://raw.githubusercontent.com/org/dispatch-azure-ci/v1/rules/schema.json";
@@ -56,31 +57,4 @@ fn write_list<'a>(out: &mut String, key: &str, items: impl IntoIterator<Item = &
     } else if !items.is_empty() {
         let _ = writeln!(out, "{one_line}");
     }
-}
-
-/// Quoted, unless every YAML reader takes it for the same text.
-fn scalar(text: &str) -> String {
-    const KEYWORDS: [&str; 11] =
-        ["true", "false", "yes", "no", "on", "off", "y", "n", "null", "inf", "nan"];
-    let word = text.trim_start_matches('.').to_lowercase();
-    let is_plain = word.starts_with(|first: char| first.is_ascii_alphabetic())
-        && !text.starts_with("..")
-        && text.chars().all(|it| it.is_ascii_alphanumeric() || "._-/".contains(it))
-        && !KEYWORDS.contains(&&*word);
-    if is_plain {
-        return text.to_owned();
-    }
-    let mut quoted = String::from('"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' => quoted.extend(['\\', character]),
-            _ if character.is_control()
-                || "\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(character) =>
-            {
-                let _ = write!(quoted, "\\u{:04x}", u32::from(character));
-            }
-            _ => quoted.push(character),
-        }
-    }
-    quoted + "\""
 }

@@ -1,10 +1,10 @@
 //! One pipeline's `trigger:` and `pr:`, read as one component.
 
-use super::filter;
 use super::filters::Filters;
 use super::pipeline_file::PipelineFile;
 use super::{Component, Draft, completion, listed};
 use crate::changes::Changes;
+use crate::matcher::exactly;
 use crate::yaml::{Node, Value};
 
 enum Trigger<'a> {
@@ -84,7 +84,7 @@ pub fn component(
         doubts.push((None, "no change starts it, so its component is `disabled`".to_owned()));
     }
     let mut paths = filters.map(|it| it.patterns(files, &mut doubts)).unwrap_or_default();
-    let own = filter::exactly(&file.path);
+    let own = exactly(&file.path);
     paths.retain(|pattern| *pattern != own);
     paths.push(own);
     // `pr: none` may only mean that another tool dispatches it, but a deployment must not be guessed at.

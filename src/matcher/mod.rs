@@ -3,6 +3,7 @@
 //! Patterns share a tree of their segments, so a path only meets those that agree with it so far.
 //! That also holds beneath a `**`, where an index of literal prefixes alone would not help.
 
+mod escaping;
 mod pattern;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ mod wildcard_set;
 
 use std::collections::HashMap;
 
+pub use escaping::{WILDCARDS, escape, exactly};
 pub use pattern::Pattern;
 use pattern::Segment;
 use wildcard::Wildcard;
