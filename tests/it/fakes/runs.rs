@@ -113,6 +113,10 @@ pub struct Run {
     pub variables: BTreeMap<String, String>,
     pub tags: BTreeSet<String>,
     pub trigger_info: BTreeMap<String, String>,
+    /// Azure's `reason`. `None` is `manual`.
+    pub reason: Option<String>,
+    /// The version that each of Azure's pipeline resources was pinned to, by alias.
+    pub resources: BTreeMap<String, String>,
     /// Azure's id of the identity that queued it.
     pub caller: String,
     pub deleted: bool,
@@ -126,6 +130,15 @@ impl Run {
 
     pub fn queued_at(&self) -> Timestamp {
         self.attempts[0].queued_at
+    }
+
+    pub fn reason(&self) -> &str {
+        self.reason.as_deref().unwrap_or("manual")
+    }
+
+    /// Azure's `buildNumber`, which is a name and not the id.
+    pub fn build_number(&self) -> String {
+        format!("20270115.{}", self.number)
     }
 
     pub fn was_cancelled(&self) -> bool {

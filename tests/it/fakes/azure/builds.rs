@@ -57,6 +57,9 @@ impl World {
         if self.azure.keeps_tags {
             run.tags = texts(&body["tags"]).collect();
         }
+        if self.azure.keeps_reason {
+            run.reason = body["reason"].as_str().map(str::to_owned);
+        }
         if self.azure.keeps_trigger_info {
             run.trigger_info = trigger_info;
         }
@@ -90,8 +93,11 @@ impl World {
         let source = &body["resources"]["repositories"]["self"];
         let variables = body["variables"].as_object().into_iter().flatten();
         let variables = variables.map(|(name, it)| (name.clone(), text(&it["value"])));
+        let resources = body["resources"]["pipelines"].as_object().into_iter().flatten();
+        let resources = resources.map(|(alias, it)| (alias.clone(), text(&it["version"])));
         let mut run = Run {
             pipeline: id.into(),
+            resources: resources.collect(),
             git_ref: text(&source["refName"]),
             commit: text(&source["version"]),
             parameters,
@@ -173,6 +179,8 @@ impl World {
                 && request.admits("repositoryId", REPOSITORY)
                 && request.admits("requestedFor", &run.caller)
                 && among("definitions", &run.pipeline)
+                && among("reasonFilter", run.reason())
+                && among("resultFilter", self.build_result(run).unwrap_or("none"))
                 && among("statusFilter", self.build_status(run))
                 && tags.is_none_or(|tags| tags.split(',').all(|tag| run.tags.contains(tag)))
                 && min.is_none_or(|min| time(run) >= Some(min))
@@ -181,6 +189,12 @@ impl World {
         runs.sort_by_key(|run| (time(run), run.id));
         if order.ends_with("Descending") {
             runs.reverse();
+        }
+        if let Some(most) = request.parsed::<usize>("maxBuildsPerDefinition") {
+            let mut listed = BTreeMap::new();
+            runs.retain(|run| {
+                *listed.entry(&run.pipeline).and_modify(|it| *it += 1).or_insert(1) <= most
+            });
         }
         self.azure.page(request, &runs, |run| {
             let mut build = self.build_json(run);
@@ -236,6 +250,10 @@ impl World {
         }
     }
 
+    fn build_result(&self, run: &Run) -> Option<&'static str> {
+        Some(self.runs.shown(run, self.now).1.result(self.now)?.word(System::Azure))
+    }
+
     pub fn build_url(&self, id: u64) -> String {
         format!("{}/_build/results?buildId={id}", self.project_url())
     }
@@ -254,7 +272,8 @@ impl World {
             "sourceBranch": run.git_ref,
             "sourceVersion": run.commit,
             "status": self.build_status(run),
-            "reason": "manual",
+            "reason": run.reason(),
+            "buildNumber": run.build_number(),
             "queueTime": self.azure_time(run.queued_at()),
             "tags": run.tags,
             "triggerInfo": run.trigger_info,
@@ -289,11 +308,15 @@ impl World {
         let mut body = json!({
             "id": run.id,
             "pipeline": {"id": run.pipeline.parse::<u64>().unwrap()},
+            "name": run.build_number(),
             "state": "inProgress",
             "createdDate": self.azure_time(run.queued_at()),
             "resources": {"repositories": {"self": source}},
             "_links": {"web": {"href": self.build_url(run.id)}},
         });
+        for (alias, version) in &run.resources {
+            body["resources"]["pipelines"][alias] = json!({"version": version});
+        }
         if self.azure.api_version >= 7.0 {
             body["templateParameters"] = json!(run.parameters);
         }

@@ -2,6 +2,7 @@
 
 mod builds;
 mod details;
+pub mod triggers;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -64,6 +65,7 @@ pub struct Azure {
     /// Whether tags in the request that queues a build are kept.
     pub keeps_tags: bool,
     pub keeps_trigger_info: bool,
+    pub keeps_reason: bool,
     /// Whether a list of builds shows their template parameters.
     pub lists_parameters: bool,
     /// Whether a commit is refused unless the ref reaches it.
@@ -84,6 +86,7 @@ impl Default for Azure {
             api_version: 7.1,
             keeps_tags: false,
             keeps_trigger_info: true,
+            keeps_reason: true,
             lists_parameters: true,
             checks_commit: true,
             page_size: 1000,
