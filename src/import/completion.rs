@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::pipeline_file::PipelineFile;
 use super::{Draft, names, triggers};
-use crate::graph::{ComponentId, Graph, Tie};
+use crate::graph::{ComponentId, EdgeKind, Graph};
 use crate::text::quoted;
 use crate::yaml::Node;
 
@@ -54,12 +54,12 @@ pub fn tie(pipelines: &[(&PipelineFile, &Node)], draft: &mut Draft) {
             }
             let advice = format!("remove the `trigger` on {name}; `needs` replaces it");
             draft.triggers_to_turn_off.push(remark(advice));
-            ties.push((up, down, Tie::Needs));
+            ties.push((up, down, EdgeKind::Needs));
         }
     }
     while let Err(cycle) = Graph::new(pipelines.len(), ties.iter().copied()) {
         let [down, up, ..] = cycle[..] else { return };
-        ties.retain(|&tie| tie != (up, down, Tie::Needs));
+        ties.retain(|&tie| tie != (up, down, EdgeKind::Needs));
         let name = quoted(&draft.components[up].name);
         let text = format!("it follows {name} in a cycle, so that was left out of its `needs`");
         draft.doubts.push(pipelines[down].0.remark(None, text));

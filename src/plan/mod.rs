@@ -16,7 +16,9 @@ pub use selection::Reason;
 use crate::changes::Changes;
 use crate::digest::Digest;
 use crate::graph::ComponentId;
-use crate::rules::{Component, Job, Occasion, Row, Rules, RulesChange, Unowned, Values};
+use crate::rules::{
+    Component, Job, Occasion, Row, Rules, RulesChange, RunAs, StartedBy, Unowned, Values,
+};
 
 /// A position in `Plan::stages`.
 pub type StageId = usize;
@@ -39,7 +41,7 @@ pub struct Request<'a> {
 #[derive(Debug)]
 pub struct Plan<'a> {
     pub rules: &'a Rules,
-    pub components: Vec<Entry<'a>>,
+    pub components: Vec<PlannedComponent<'a>>,
     pub stages: Vec<Stage<'a>>,
     pub runs: Vec<Run<'a>>,
     /// `None` when there was no diff.
@@ -55,7 +57,7 @@ pub struct Plan<'a> {
 
 /// A component that is selected, or that a planned run builds.
 #[derive(Debug)]
-pub struct Entry<'a> {
+pub struct PlannedComponent<'a> {
     pub id: ComponentId,
     pub component: &'a Component,
     pub reason: Reason,
@@ -71,6 +73,9 @@ pub struct Stage<'a> {
     pub id: ComponentId,
     pub component: &'a Component,
     pub job: &'a Job,
+    /// `Azure` only on the events that Azure has a trigger for.
+    #[allow(dead_code)]
+    pub started_by: StartedBy,
     pub runs: Range<RunId>,
     /// The nearest stages that must pass first.
     pub needs: Vec<StageId>,
@@ -98,9 +103,9 @@ impl<'a> Plan<'a> {
         let mut ownership =
             owners.of(request.changes.unwrap_or(&Changes::default()), request.rules_path);
         let mut selected = selection::select(rules, request, &ownership);
-        let idle = |id: ComponentId| why_idle(&rules.components[id], request.occasion);
-        let stages::Layout { stages, runs, builders } =
-            stages::lay_out(rules, |id| selected[id].is_some() && idle(id).is_none());
+        let is_selected = Vec::from_iter(selected.iter().map(Option::is_some));
+        let stages::Layout { stages, runs, builders, mut idle } =
+            stages::lay_out(rules, request.occasion, &is_selected);
         let mut components = Vec::new();
         for &id in rules.graph.order() {
             let (reason, mut via) = match selected[id].take() {
@@ -113,13 +118,13 @@ impl<'a> Plan<'a> {
             };
             via.sort_unstable();
             let files = std::mem::take(&mut ownership.owned[id]);
-            components.push(Entry {
+            components.push(PlannedComponent {
                 id,
                 component: &rules.components[id],
                 reason,
                 files,
                 via,
-                idle: idle(id),
+                idle: idle[id].take(),
             });
         }
         Self {
@@ -155,9 +160,19 @@ impl<'a> Plan<'a> {
         building.filter(move |&other| self.runs[other].row.agrees_with(self.runs[run].row))
     }
 
+    /// For `artifacts-from`: each pipeline resource's alias, and the run that it is pinned to.
+    #[allow(dead_code)]
+    pub fn pinned_runs(&self, run: RunId) -> impl Iterator<Item = (&'a str, RunId)> {
+        self.stage_of(run).component.artifacts_from.iter().filter_map(|(alias, name)| {
+            Some((alias.as_str(), self.runs_building(self.rules.id_of(name)?).next()?))
+        })
+    }
+
     /// Identifies a run by its name and by what it sends, before placeholders are filled.
+    /// Marks hold this digest, so a key at its default must add nothing to it.
     pub fn definition(&self, run: RunId) -> Digest {
-        let (job, run) = (self.stage_of(run).job, &self.runs[run]);
+        let Stage { job, component, .. } = self.stage_of(run);
+        let run = &self.runs[run];
         let values = [("parameter", &run.parameters), ("variable", &run.variables)]
             .into_iter()
             .flat_map(|(kind, values)| {
@@ -165,20 +180,20 @@ impl<'a> Plan<'a> {
                     [kind.to_owned(), name.to_string(), value.to_string()]
                 })
             });
-        Digest::of([run.name.clone(), job.key().to_owned(), job.name()].into_iter().chain(values))
+        let started_by = (component.started_by != StartedBy::default())
+            .then(|| ["key", "started-by", component.started_by.name()]);
+        let run_as = (component.run_as != RunAs::default())
+            .then(|| ["key", "run-as", component.run_as.name()]);
+        let resources =
+            component.artifacts_from.iter().map(|(alias, name)| ["resource", alias, name]);
+        let keys = started_by.into_iter().chain(run_as).chain(resources).flatten();
+        let identity = [run.name.clone(), job.key().to_owned(), job.name()];
+        Digest::of(identity.into_iter().chain(values).chain(keys.map(str::to_owned)))
     }
 
     /// Whether `unowned: fail` rejects the change.
     pub fn is_rejected(&self) -> bool {
         self.rules.settings.unowned == Unowned::Fail && self.unowned.count > 0
-    }
-}
-
-fn why_idle(component: &Component, occasion: &Occasion) -> Option<String> {
-    match (&component.disabled, &component.job) {
-        (Some(reason), _) => Some(format!("disabled: {reason}")),
-        (None, None) => Some("has no pipeline".to_owned()),
-        (None, Some(_)) => component.when.unmet(occasion),
     }
 }
 

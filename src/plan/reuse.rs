@@ -2,10 +2,10 @@
 
 use super::{Owners, Plan};
 use crate::changes::Changes;
-use crate::graph::{Tie, Towards};
+use crate::graph::{EdgeKind, Towards};
 use crate::rules::{RulesChange, Unowned};
 
-/// By stage: whether the changes touch what it builds, or anything that needs, however far up.
+/// By stage: whether the changes touch what it builds, or anything that needs or uses, however far up.
 pub fn touched_stages(
     plan: &Plan<'_>,
     changes: &Changes,
@@ -19,7 +19,8 @@ pub fn touched_stages(
         || ownership.unowned.count > 0 && rules.settings.unowned != Unowned::Skip;
     let by_files = (0..rules.components.len()).filter(|&id| ownership.owned[id].count > 0);
     let by_rules = rules_change.changed.iter().filter_map(|name| rules.id_of(name));
-    let reached = rules.graph.reach(by_files.chain(by_rules), Tie::Needs, Towards::Downstream);
+    let reached =
+        rules.graph.reach(by_files.chain(by_rules), EdgeKind::CARRIES_CHANGES, Towards::Downstream);
     let mut touched = vec![touches_all; plan.stages.len()];
     for component in (0..reached.len()).filter(|&id| reached[id]) {
         plan.stages_building(component).iter().for_each(|&stage| touched[stage] = true);

@@ -2,8 +2,8 @@
 
 use super::Request;
 use super::ownership::Ownership;
-use crate::graph::{ComponentId, Tie, Towards};
-use crate::rules::{Reach, Rules};
+use crate::graph::{ComponentId, EdgeKind, Towards};
+use crate::rules::{Occasion, Reach, Rules};
 
 /// In order of precedence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,42 +59,55 @@ pub fn select(
         .map(|reason| reason.map(|reason| Selected { reason, via: Vec::new() }))
         .collect();
 
-    let downwards = |id: ComponentId, _| {
-        reasons[id].map_or(Reach::None, |_| rules.components[id].run_downstream)
-    };
-    spread(rules, &mut selected, Towards::Downstream, downwards);
-    let upwards = |id: ComponentId, is_selected| {
-        if is_selected { rules.components[id].run_upstream } else { Reach::None }
-    };
-    spread(rules, &mut selected, Towards::Upstream, upwards);
+    spread_downstream(rules, &mut selected);
+    spread_upstream(rules, request.occasion, &mut selected);
     selected
 }
 
-/// One pass along the graph, in which each component hands its selection on as far as `reach_of` says.
-fn spread(
-    rules: &Rules,
-    selected: &mut [Option<Selected>],
-    towards: Towards,
-    reach_of: impl Fn(ComponentId, bool) -> Reach,
-) {
-    let mut order = rules.graph.order().to_vec();
-    let reason = match towards {
-        Towards::Downstream => Reason::Downstream,
-        Towards::Upstream => {
-            order.reverse();
-            Reason::Upstream
-        }
+/// Each changed component decides how far its change reaches. `uses` may form cycles.
+fn spread_downstream(rules: &Rules, selected: &mut [Option<Selected>]) {
+    let kinds = EdgeKind::CARRIES_CHANGES;
+    let changed = |reach| {
+        let selected = &*selected;
+        (0..selected.len()).filter(move |&id| {
+            selected[id].is_some() && rules.components[id].run_downstream == reach
+        })
     };
-    let mut unbounded = vec![false; order.len()];
-    for id in order {
-        let reach = if unbounded[id] { Reach::All } else { reach_of(id, selected[id].is_some()) };
-        for next in rules.graph.neighbours(id, Tie::Needs, towards).filter(|_| reach != Reach::None)
-        {
-            unbounded[next] |= reach == Reach::All;
-            let entry = selected[next].get_or_insert(Selected { reason, via: Vec::new() });
-            if entry.reason == reason && entry.via.last() != Some(&id) {
-                entry.via.push(id);
+    let mut passes_on = rules.graph.reach(changed(Reach::All), kinds, Towards::Downstream);
+    changed(Reach::Direct).for_each(|id| passes_on[id] = true);
+    for id in (0..selected.len()).filter(|&id| passes_on[id]) {
+        for next in rules.graph.neighbours(id, kinds, Towards::Downstream).filter(|&it| it != id) {
+            hand_on(&mut selected[next], Reason::Downstream, id);
+        }
+    }
+}
+
+/// A component that is asked for from below asks in turn, so this goes against the graph's order.
+fn spread_upstream(rules: &Rules, occasion: &Occasion, selected: &mut [Option<Selected>]) {
+    let mut unbounded = vec![false; selected.len()];
+    for &id in rules.graph.order().iter().rev() {
+        let component = &rules.components[id];
+        if selected[id].is_none() {
+            continue;
+        }
+        let reach = if unbounded[id] { Reach::All } else { component.run_upstream };
+        if reach != Reach::None {
+            for next in rules.graph.neighbours(id, EdgeKind::WAITS_FOR_PASS, Towards::Upstream) {
+                unbounded[next] |= reach == Reach::All;
+                hand_on(&mut selected[next], Reason::Upstream, id);
             }
         }
+        if !component.artifacts_from.is_empty() && component.why_idle(occasion).is_none() {
+            for source in rules.artifact_sources(id) {
+                hand_on(&mut selected[source], Reason::Upstream, id);
+            }
+        }
+    }
+}
+
+fn hand_on(selected: &mut Option<Selected>, reason: Reason, from: ComponentId) {
+    let entry = selected.get_or_insert(Selected { reason, via: Vec::new() });
+    if entry.reason == reason && entry.via.last() != Some(&from) {
+        entry.via.push(from);
     }
 }

@@ -103,6 +103,30 @@ fn selection_and_order_follow_the_keys() {
             "b d~b",
         ),
         (
+            "uses selects without ordering, also in a cycle",
+            chain("uses: d", "", "") + "  d: {pipeline: 4, uses: [c, d]}",
+            &["c/x"],
+            "a b<a c<b d",
+        ),
+        (
+            "an artifact's source runs too, and its own source",
+            chain("", "artifacts-from: {up: a}", "artifacts-from: {up: b}"),
+            &["c/x"],
+            "a b<a c<b",
+        ),
+        (
+            "even if another run builds it",
+            chain("builds: b", "", "artifacts-from: {up: b}"),
+            &["a/x"],
+            "a b<a c<b",
+        ),
+        (
+            "but not for a pipeline that does not run",
+            chain("", "", "artifacts-from: {up: b}, when: {events: push}"),
+            &["c/x"],
+            "",
+        ),
+        (
             "ignore beats run-all",
             "ignore: '**.md'\nrun-all: e\n".to_owned() + &chain("", "", ""),
             &["e/x.md"],
@@ -153,4 +177,23 @@ fn a_definition_keeps_its_digest() {
         "components: {a: {paths: a, pipeline: 1, parameters: {p: '${{commit}}'}, variables: {v: 1}, matrix: {os: x}}}",
     );
     insta::assert_snapshot!(plan(&rules, &["a"]).definition(0), @"880f29e4f380a639");
+}
+
+#[test]
+fn only_keys_that_change_the_build_change_its_digest() {
+    let digest = |keys: &str| {
+        let rules = rules(&chain("", keys, ""));
+        plan(&rules, &["a"]).definition(1)
+    };
+    let neutral = "started-by: dispatcher, run-as: manual, artifacts-from: {}, uses: c, ignore-uses: a, retry-on: x, reuse-in-queue: true";
+    assert_eq!(digest(neutral), digest(""));
+    let others = [
+        "",
+        "started-by: azure",
+        "run-as: event",
+        "run-as: event-without-variables",
+        "artifacts-from: {x: a}",
+        "artifacts-from: {y: a}",
+    ];
+    assert_eq!(std::collections::HashSet::from(others.map(digest)).len(), others.len());
 }

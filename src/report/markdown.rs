@@ -4,7 +4,7 @@ use super::escape::{code, link, row, table_head};
 use super::page::Page;
 use super::view::{Grade, RunView};
 use super::{details, matrix, mermaid, wording};
-use crate::plan::{Entry, Plan, RunId};
+use crate::plan::{Plan, PlannedComponent, RunId};
 use crate::schedule::Status;
 use crate::text::{count, elapsed, some_of};
 
@@ -111,7 +111,7 @@ impl Report<'_> {
         }
     }
 
-    fn outcome(&self, entry: &Entry<'_>) -> String {
+    fn outcome(&self, entry: &PlannedComponent<'_>) -> String {
         let plan = self.plan;
         let runs = Vec::from_iter(plan.runs_building(entry.id));
         let built_by = wording::built_by(plan, entry, code);

@@ -1,7 +1,7 @@
 //! The phrases that several formats share. `quote` makes a user's text safe for the format at hand.
 
 use super::view::{Grade, RunView};
-use crate::plan::{Entry, Files, Plan, Reason, Stage};
+use crate::plan::{Files, Plan, PlannedComponent, Reason, Stage};
 use crate::schedule::{Ending, Status};
 use crate::text::{count, some_of};
 
@@ -12,7 +12,7 @@ pub fn files(files: &Files, shown: usize, quote: Quote) -> String {
 }
 
 /// Why a component is in the plan.
-pub fn why(plan: &Plan<'_>, entry: &Entry<'_>, quote: Quote) -> String {
+pub fn why(plan: &Plan<'_>, entry: &PlannedComponent<'_>, quote: Quote) -> String {
     let via = || {
         some_of(
             entry.via.iter().map(|&id| quote(&plan.rules.components[id].name)),
@@ -47,7 +47,7 @@ pub fn what_runs(plan: &Plan<'_>, stage: &Stage<'_>, quote: Quote) -> String {
 }
 
 /// The components whose pipelines build this one for it, if any do.
-pub fn built_by(plan: &Plan<'_>, entry: &Entry<'_>, quote: Quote) -> Option<String> {
+pub fn built_by(plan: &Plan<'_>, entry: &PlannedComponent<'_>, quote: Quote) -> Option<String> {
     let stages = plan.stages_building(entry.id);
     let others =
         stages.iter().map(|&stage| &plan.stages[stage]).filter(|stage| stage.id != entry.id);

@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 
+use super::failures::RetryOn;
 use super::job::Job;
 use super::matrix::{self, Matrix, Row};
+use super::start::{self, ArtifactSources, RunAs, StartedBy};
 use super::syntax::ComponentKeys;
 use super::template::{Placeholder, Template};
 use super::values::{self, Budget, Read};
-use super::when::When;
+use super::when::{Occasion, When};
 use crate::diagnostic::Diagnostic;
 use crate::matcher::Pattern;
 use crate::text::{quoted, suggestion};
@@ -20,7 +22,7 @@ use crate::yaml::{Entry, Node};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
-/// How many ties of the graph something crosses.
+/// How many edges of the graph something crosses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
 #[schemars(rename_all = "lowercase")]
 pub enum Reach {
@@ -45,7 +47,13 @@ pub struct Component {
     pub name: String,
     pub paths: Vec<Pattern>,
     pub job: Option<Job>,
+    /// With the components of `artifacts_from`.
     pub needs: BTreeSet<String>,
+    pub uses: BTreeSet<String>,
+    pub ignore_uses: BTreeSet<String>,
+    pub artifacts_from: ArtifactSources,
+    pub started_by: StartedBy,
+    pub run_as: RunAs,
     pub builds: BTreeSet<String>,
     pub after: BTreeSet<String>,
     pub run_downstream: Reach,
@@ -57,7 +65,10 @@ pub struct Component {
     pub disabled: Option<String>,
     pub timeout: Duration,
     pub retries: u32,
+    /// Empty if `retries` are spent on any failure.
+    pub retry_on: Vec<RetryOn>,
     pub reuse: Option<Duration>,
+    pub reuse_in_queue: bool,
     pub matrix: Option<Matrix>,
     pub when: When,
     pub max_parallel: Option<NonZeroUsize>,
@@ -76,6 +87,15 @@ impl Component {
             self.name.clone()
         } else {
             format!("{} ({})", self.name, row.label())
+        }
+    }
+
+    /// Why it counts as having no pipeline, if it does.
+    pub fn why_idle(&self, occasion: &Occasion) -> Option<String> {
+        match (&self.disabled, &self.job) {
+            (Some(reason), _) => Some(format!("disabled: {reason}")),
+            (None, None) => Some("has no pipeline".to_owned()),
+            (None, Some(_)) => self.when.unmet(occasion),
         }
     }
 
@@ -101,13 +121,18 @@ impl Component {
         for_row(&self.variables, row)
     }
 
+    /// Whether any of its values holds `${{ selected }}`.
+    pub fn reads_selection(&self) -> bool {
+        self.templates().any(Template::reads_selection)
+    }
+
     pub(super) fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
+        self.templates().flat_map(Template::placeholders)
+    }
+
+    fn templates(&self) -> impl Iterator<Item = &Template> {
         let cells = self.rows().flat_map(|row| &row.0).map(|(_, value)| &**value);
-        self.parameters
-            .values()
-            .chain(self.variables.values())
-            .chain(cells)
-            .flat_map(Template::placeholders)
+        self.parameters.values().chain(self.variables.values()).chain(cells)
     }
 
     pub(super) fn read(
@@ -137,10 +162,19 @@ impl Component {
         let job = Job::read(if own.job_node().is_some() { own } else { defaults })?;
         let matrix = key!(matrix).map(Matrix::read).transpose()?;
         let is_azure = matches!(job, None | Some(Job::Pipeline(_)));
-        if let Some(node) = own.variables.filter(|_| !is_azure) {
-            return Err(Diagnostic::at(node.span, "only Azure pipelines take `variables`")
-                .help("use `parameters`"));
+        if !is_azure {
+            refuse_azure_keys(own, key!(artifacts_from))?;
         }
+        let started_by = key!(started_by).map(StartedBy::read).transpose()?.unwrap_or_default();
+        let run_as = match key!(run_as).filter(|_| is_azure) {
+            Some(node) => RunAs::read(node)?,
+            None if started_by == StartedBy::Azure => RunAs::Event,
+            None => RunAs::Manual,
+        };
+        let artifacts_from =
+            key!(artifacts_from).map(start::artifact_sources).transpose()?.unwrap_or_default();
+        let mut needs = names(key!(needs))?;
+        needs.extend(artifacts_from.values().cloned());
         let known_keys =
             job.is_some().then(|| matrix.as_ref().map(Matrix::keys).unwrap_or_default());
         let mut merged = |nodes: [Option<&Node>; 2]| {
@@ -151,7 +185,12 @@ impl Component {
             parameters: merged([defaults.parameters, own.parameters])?,
             variables: merged([defaults.variables.filter(|_| is_azure), own.variables])?,
             paths: values::patterns(key!(paths), budget)?,
-            needs: names(key!(needs))?,
+            needs,
+            uses: names(key!(uses))?,
+            ignore_uses: names(key!(ignore_uses))?,
+            artifacts_from,
+            started_by,
+            run_as,
             builds: names(key!(builds))?,
             after: names(key!(after))?,
             run_downstream: key!(run_downstream).map_or(Ok(Reach::All), reach)?,
@@ -168,6 +207,11 @@ impl Component {
                 .filter(|node| node.text() != Some("never"))
                 .map(values::duration)
                 .transpose()?,
+            retry_on: values::items(key!(retry_on))
+                .iter()
+                .map(RetryOn::read)
+                .collect::<Read<_>>()?,
+            reuse_in_queue: key!(reuse_in_queue).map_or(Ok(false), values::boolean)?,
             when: key!(when).map(|node| When::read(node, budget)).transpose()?.unwrap_or_default(),
             max_parallel: key!(max_parallel).map_or(Ok(None), values::parallel_limit)?,
             fail_fast: key!(fail_fast).map_or(Ok(false), values::boolean)?,
@@ -182,12 +226,45 @@ impl Component {
                 .sum();
             budget.spend(cells, node)?;
         }
+        let at_name = |error| Diagnostic { span: Some(entry.key_span), ..error };
+        if component.job.is_some() || own.started_by.or(own.run_as).is_some() {
+            component.check_how_it_starts().map_err(at_name)?;
+        }
         if !is_azure {
-            component
-                .check_it_can_be_followed()
-                .map_err(|error| Diagnostic { span: Some(entry.key_span), ..error })?;
+            component.check_it_can_be_followed().map_err(at_name)?;
         }
         Ok(component)
+    }
+
+    /// A run that Azure's trigger starts gets nothing from the rules, so ours must be its equal.
+    fn check_how_it_starts(&self) -> Read<()> {
+        let name = quoted(&self.name);
+        let given = [
+            ("jenkins", matches!(self.job, Some(Job::Jenkins(_)))),
+            ("workflow", matches!(self.job, Some(Job::Workflow(_)))),
+            ("parameters", !self.parameters.is_empty()),
+            ("variables", !self.variables.is_empty()),
+            ("matrix", self.matrix.is_some()),
+            ("artifacts-from", !self.artifacts_from.is_empty()),
+        ];
+        let conflict = given.into_iter().find(|&(_, is_given)| is_given);
+        if let (StartedBy::Azure, Some((key, _))) = (self.started_by, conflict) {
+            let message = format!(
+                "{name} has `started-by: azure` and `{key}`, but Azure's own trigger knows nothing of `{key}`"
+            );
+            return Err(Diagnostic::new(message).help(format!(
+                "give this component `started-by: dispatcher`, or remove `{key}` from it and from `defaults`"
+            )));
+        }
+        if !self.artifacts_from.is_empty() && self.run_as != RunAs::Manual {
+            let message = format!(
+                "{name} has `artifacts-from` and `run-as: {}`, but only a manual run can have its resources pinned",
+                self.run_as.name()
+            );
+            return Err(Diagnostic::new(message)
+                .help("give this component `run-as: manual`, or remove `artifacts-from`"));
+        }
+        Ok(())
     }
 
     /// Jenkins builds and workflow runs cannot be tagged or pinned from outside.
@@ -224,6 +301,22 @@ impl Component {
         }
         Ok(())
     }
+}
+
+/// `variables` and `run-as` in `defaults` are meant for the Azure pipelines among the components.
+fn refuse_azure_keys(own: &ComponentKeys<'_>, artifacts_from: Option<&Node>) -> Read<()> {
+    let keys = [
+        ("variables", own.variables, "use `parameters`"),
+        ("run-as", own.run_as.filter(|node| !node.is_null()), "remove it"),
+        ("artifacts-from", artifacts_from, "use `needs`, and pass `${{ needs.NAME.run-id }}`"),
+    ];
+    for (key, node, help) in keys {
+        if let Some(node) = node {
+            let message = format!("only Azure pipelines take `{key}`");
+            return Err(Diagnostic::at(node.span, message).help(help));
+        }
+    }
+    Ok(())
 }
 
 fn for_row(values: &Values, row: &Row) -> Values {

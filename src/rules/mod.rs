@@ -2,13 +2,15 @@
 
 mod change;
 mod component;
+mod edges;
+mod failures;
 mod job;
 mod matrix;
+mod start;
 mod syntax;
 mod template;
 #[cfg(test)]
 mod tests;
-mod ties;
 mod values;
 mod when;
 
@@ -17,9 +19,12 @@ use std::num::NonZeroUsize;
 
 pub use change::RulesChange;
 pub use component::{Component, Reach, Values, filled};
+#[allow(unused_imports)]
+pub use failures::{RetryOn, Waivers};
 pub use job::{Job, Pipeline};
 pub use matrix::{Axis, Row};
 use schemars::JsonSchema;
+pub use start::{RunAs, StartedBy};
 pub use syntax::schema;
 use syntax::{ComponentKeys, FileKeys};
 pub use template::Placeholder;
@@ -54,6 +59,7 @@ pub struct Settings {
     pub unowned: Unowned,
     pub max_parallel: Option<NonZeroUsize>,
     pub fail_fast: bool,
+    pub waivers: Waivers,
 }
 
 #[derive(Debug)]
@@ -92,6 +98,11 @@ impl Rules {
 
     pub fn id_of(&self, name: &str) -> Option<ComponentId> {
         self.ids.get(name).copied()
+    }
+
+    /// The components that `id` has `artifacts-from`.
+    pub fn artifact_sources(&self, id: ComponentId) -> impl Iterator<Item = ComponentId> {
+        self.components[id].artifacts_from.values().filter_map(|name| self.id_of(name))
     }
 
     /// The error names the nearest component.
@@ -140,6 +151,7 @@ impl Rules {
                 .map_or(Ok(Unowned::Skip), |node| values::choice(node, &policies))?,
             max_parallel: keys.max_parallel.map_or(Ok(None), values::parallel_limit)?,
             fail_fast: keys.fail_fast.map_or(Ok(false), values::boolean)?,
+            waivers: keys.waivers.map_or(Ok(Waivers::None), Waivers::read)?,
         };
         let defaults = keys.defaults.map(ComponentKeys::read).transpose()?.unwrap_or_default();
         if let Some(node) = keys.defaults {
@@ -161,9 +173,13 @@ impl Rules {
             .enumerate()
             .map(|(id, component)| (component.name.clone(), id))
             .collect();
-        let graph =
-            ties::Ties { components: &components, ids: &ids, entries, defaults: keys.defaults }
-                .graph()?;
+        let graph = edges::Resolver {
+            components: &components,
+            ids: &ids,
+            entries,
+            defaults: keys.defaults,
+        }
+        .graph()?;
         Ok(Self { settings, components, graph, defaults: keys.defaults.cloned(), ids })
     }
 }

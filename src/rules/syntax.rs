@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 
+use super::failures::Waivers;
+use super::start::{RunAs, StartedBy};
 use super::values::{self, Read};
 use crate::diagnostic::Diagnostic;
 use crate::text::{quoted, suggestion};
@@ -52,6 +54,8 @@ section! {
         max_parallel = "max-parallel" as "Option<std::num::NonZeroU32>",
         /// Whether the first failure stops every other run.
         fail_fast = "fail-fast" as "Option<bool>",
+        /// The least role that may waive a failed run. The default is none.
+        waivers = "waivers" as "Option<Waivers>",
         /// Keys for every component. Parameters and variables merge by key; others are replaced.
         defaults = "defaults" as "Option<ComponentKeys<'static>>",
         /// The components, by name.
@@ -72,6 +76,16 @@ section! {
         jenkins = "jenkins" as "Option<String>",
         /// Upstream components: a change there reaches this one, and their runs must pass first.
         needs = "needs" as "Option<OneOrMany<Scalar>>",
+        /// Components whose code this one builds from source. A change reaches it, and nothing waits.
+        uses = "uses" as "Option<OneOrMany<Scalar>>",
+        /// Components whose missing edges `validate` is not to report.
+        ignore_uses = "ignore-uses" as "Option<OneOrMany<Scalar>>",
+        /// Pins each pipeline resource, by its alias, to this plan's run of a component.
+        artifacts_from = "artifacts-from" as "Option<BTreeMap<String, Scalar>>",
+        /// Who starts the pipeline: the dispatcher, which is the default, or Azure's own triggers.
+        started_by = "started-by" as "Option<StartedBy>",
+        /// What a run that the dispatcher queues is told about its cause. The default is manual.
+        run_as = "run-as" as "Option<RunAs>",
         /// Downstream components that this pipeline builds in the same run.
         builds = "builds" as "Option<OneOrMany<Scalar>>",
         /// Components to wait for if they run, whatever their result.
@@ -92,8 +106,12 @@ section! {
         timeout = "timeout" as "Option<String>",
         /// Automatic further attempts after a failure.
         retries = "retries" as "Option<u8>",
+        /// Texts, or lost-agent. Retries are then spent only if every failed job matches one.
+        retry_on = "retry-on" as "Option<OneOrMany<Scalar>>",
         /// How old a run of an earlier push may be and still stand, such as 24h. The default is never.
         reuse = "reuse" as "Option<String>",
+        /// Whether a merge group may reuse a pass of its own pull request.
+        reuse_in_queue = "reuse-in-queue" as "Option<bool>",
         /// One run a row: a list of rows, or axes with an exclude list.
         matrix = "matrix" as "Option<Either<Vec<Values>, Values>>",
         /// Conditions that must all hold for it to run.

@@ -26,6 +26,8 @@ const SIMPLE: [(&str, Placeholder); 6] = [
     ("dispatch-id", Placeholder::DispatchId),
 ];
 
+const SELECTED: &str = "selected";
+
 impl Placeholder {
     fn parse(name: &str) -> Result<Self, String> {
         if let Some((_, simple)) = SIMPLE.iter().find(|(known, _)| *known == name) {
@@ -39,8 +41,8 @@ impl Placeholder {
         {
             return Ok(Self::RunId(component.to_owned()));
         }
-        let known =
-            SIMPLE.iter().map(|(known, _)| *known).chain(["matrix.KEY", "needs.NAME.run-id"]);
+        let others = [SELECTED, "matrix.KEY", "needs.NAME.run-id"];
+        let known = SIMPLE.iter().map(|(known, _)| *known).chain(others);
         Err(format!("unknown placeholder {}; {}", quoted(name), suggestion(name, known)))
     }
 }
@@ -63,6 +65,8 @@ impl fmt::Display for Placeholder {
 enum Part {
     Text(String),
     Placeholder(Placeholder),
+    /// `${{ selected }}`. The planner turns it into text, which makes it part of the run's identity.
+    Selected,
 }
 
 /// What surrounds the placeholders, which decides how their values are escaped.
@@ -87,7 +91,10 @@ impl Template {
                 .split_once("}}")
                 .ok_or("a `${{` is not closed; end the placeholder with `}}`")?;
             parts.extend((!before.is_empty()).then(|| Part::Text(before.to_owned())));
-            parts.push(Part::Placeholder(Placeholder::parse(name.trim())?));
+            parts.push(match name.trim() {
+                SELECTED => Part::Selected,
+                name => Part::Placeholder(Placeholder::parse(name)?),
+            });
             text = after;
         }
         parts.extend((!text.is_empty()).then(|| Part::Text(text.to_owned())));
@@ -97,8 +104,21 @@ impl Template {
     pub fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
         self.parts.iter().filter_map(|part| match part {
             Part::Placeholder(placeholder) => Some(placeholder),
-            Part::Text(_) => None,
+            Part::Text(_) | Part::Selected => None,
         })
+    }
+
+    pub fn reads_selection(&self) -> bool {
+        self.parts.contains(&Part::Selected)
+    }
+
+    /// Replaces each `${{ selected }}`.
+    pub fn fill_selection(&mut self, names: &str) {
+        if self.reads_selection() {
+            let text = Part::Text(self.escaped(names.to_owned()));
+            let unfilled = self.parts.iter_mut().filter(|part| **part == Part::Selected);
+            unfilled.for_each(|part| *part = text.clone());
+        }
     }
 
     /// With each `matrix.KEY` replaced by the row's value, which is empty in a row without that key.
@@ -123,6 +143,7 @@ impl Template {
     pub fn render(&self, value_of: impl Fn(&Placeholder) -> Option<String>) -> String {
         let render = |part: &Part| match part {
             Part::Text(text) => text.clone(),
+            Part::Selected => format!("${{{{ {SELECTED} }}}}"),
             Part::Placeholder(placeholder) => value_of(placeholder)
                 .map_or_else(|| placeholder.to_string(), |value| self.escaped(value)),
         };

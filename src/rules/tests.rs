@@ -36,6 +36,10 @@ fn an_error_shows_the_line_and_the_nearest_name() {
 #[test]
 fn each_mistake_names_its_cause() {
     let component = |keys: &str| format!("components:\n  a: {{pipeline: 1}}\n  b: {{{keys}}}\n");
+    let watched = |keys: &str| format!("defaults: {{started-by: azure}}\n{}", component(keys));
+    let pinned_to = |keys: &str| {
+        format!("components:\n  a: {{{keys}}}\n  b: {{pipeline: 2, artifacts-from: {{up: a}}}}\n")
+    };
     let hundred = Vec::from_iter((0..100).map(|n| n.to_string())).join(",");
     for (source, cause) in [
         ("# nothing\n".to_owned(), "is empty"),
@@ -75,6 +79,33 @@ fn each_mistake_names_its_cause() {
         ),
         (component("matrix: [{name: x, a: 1}, {name: x, a: 2}]"), "same name"),
         (component(&format!("matrix: {{x: [{hundred}], y: [1, 2, 3]}}")), "more than 256 rows"),
+        (component("uses: c"), "unknown component `c`"),
+        (component("ignore-uses: c"), "unknown component `c`"),
+        (component("pipeline: 2, artifacts-from: {up: c}"), "unknown component `c`"),
+        (component("pipeline: 2, artifacts-from: a"), "expected a map"),
+        (component("pipeline: 2, artifacts-from: {up: b}"), "`b` needs `b`"),
+        (component("pipeline: 2, artifacts-from: {up: a}, run-as: event"), "`run-as: manual`"),
+        (component("jenkins: x, artifacts-from: {up: a}"), "only Azure pipelines take"),
+        (component("workflow: x.yml, run-as: event"), "only Azure pipelines take `run-as`"),
+        (component("pipeline: 2, started-by: azur"), "did you mean `azure`"),
+        (watched("pipeline: 2, parameters: {x: 1}"), "and `parameters`"),
+        (watched("pipeline: 2, variables: {x: 1}"), "and `variables`"),
+        (watched("pipeline: 2, matrix: {x: 1}"), "and `matrix`"),
+        (watched("pipeline: 2, artifacts-from: {up: a}, run-as: manual"), "and `artifacts-from`"),
+        (watched("jenkins: x"), "and `jenkins`"),
+        (watched("workflow: x.yml"), "and `workflow`"),
+        (pinned_to("paths: a"), "has no Azure pipeline"),
+        (pinned_to("pipeline: 1, matrix: {x: 1}"), "has a matrix"),
+        (pinned_to("pipeline: 1, disabled: away"), "is disabled"),
+        (pinned_to("pipeline: 1, when: {events: push}"), "has a `when`"),
+        (pinned_to("pipeline: 1, when: {unless-labels: x}"), "has a `when`"),
+        (component("retry-on: ['']"), "found nothing"),
+        (component("reuse-in-queue: 24h"), "unknown value"),
+        (format!("waivers: read\n{}", component("")), "unknown value `read`"),
+        (
+            "components: {'a,b': {}, c: {uses: 'a,b', pipeline: 1, parameters: {p: '${{ selected }}'}}}".to_owned(),
+            "this name holds one",
+        ),
         (component("when: {events: pull-requests}"), "did you mean `pull_request`"),
         (component("jenkins: x, parameters: {A: '${{ commit }}'}"), "dispatch-id"),
         (component("workflow: x.yml, parameters: {a: '${{ dispatch-id }}'}"), "commit"),
@@ -82,6 +113,22 @@ fn each_mistake_names_its_cause() {
         let error = error(&source);
         assert!(error.contains(cause), "{source}\n{error}");
     }
+}
+
+#[test]
+fn keys_imply_others_unless_those_are_given() {
+    let rules = rules(
+        "defaults: {started-by: azure, retry-on: [Lost-Agent, ' Connection Reset']}
+components:
+  a: {pipeline: 1}
+  b: {pipeline: 2, run-as: manual, retry-on: null}
+  c: {pipeline: 3, started-by: dispatcher, artifacts-from: {up: a}}",
+    );
+    let [a, b, c] = &rules.components[..] else { panic!() };
+    assert_eq!([a.run_as, b.run_as, c.run_as], [RunAs::Event, RunAs::Manual, RunAs::Manual]);
+    assert_eq!(a.retry_on, [RetryOn::LostAgent, RetryOn::Text("connection reset".into())]);
+    assert_eq!(b.retry_on, []);
+    assert_eq!(Vec::from_iter(&c.needs), ["a"]);
 }
 
 #[test]

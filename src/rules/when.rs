@@ -79,6 +79,19 @@ impl When {
         })
     }
 
+    /// Whether these conditions are sure to hold whenever `other` does.
+    pub(super) fn follows_from(&self, other: &Self) -> bool {
+        fn allows_all<T: PartialEq>(ours: &[T], theirs: &[T]) -> bool {
+            ours.is_empty() || !theirs.is_empty() && theirs.iter().all(|it| ours.contains(it))
+        }
+        let subtracts = self.branches.iter().any(|pattern| pattern.subtracts);
+        allows_all(&self.events, &other.events)
+            && allows_all(&self.labels, &other.labels)
+            && (self.branches == other.branches
+                || !subtracts && allows_all(&self.branches, &other.branches))
+            && self.unless_labels.iter().all(|label| other.unless_labels.contains(label))
+    }
+
     pub fn reads_branch(&self) -> bool {
         !self.branches.is_empty()
     }

@@ -3,45 +3,99 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::component::Component;
+use super::job::Job;
 use super::template::Placeholder;
 use super::values::{self, Read};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::graph::{ComponentId, Graph, Tie, Towards};
+use crate::graph::{ComponentId, EdgeKind, Graph, Towards};
 use crate::text::{quoted, suggestion};
 use crate::yaml::{Entry, Node};
 
-pub struct Ties<'a> {
+pub struct Resolver<'a> {
     pub components: &'a [Component],
     pub ids: &'a HashMap<String, ComponentId>,
     pub entries: &'a [Entry],
     pub defaults: Option<&'a Node>,
 }
 
-impl Ties<'_> {
+impl Resolver<'_> {
     pub fn graph(&self) -> Read<Graph> {
-        let mut ties = Vec::new();
+        let mut edges = Vec::new();
         for (id, component) in self.components.iter().enumerate() {
+            let resolve =
+                |key, name: &str| self.resolve(name, || self.span_of(id, key, |text| text == name));
+            for name in component.artifacts_from.values() {
+                self.check_artifact_source(id, resolve("artifacts-from", name)?)?;
+            }
+            for name in &component.ignore_uses {
+                resolve("ignore-uses", name)?;
+            }
             let lists = [
-                ("needs", &component.needs, Tie::Needs),
-                ("builds", &component.builds, Tie::BuiltBy),
-                ("after", &component.after, Tie::After),
+                ("needs", &component.needs, EdgeKind::Needs),
+                ("builds", &component.builds, EdgeKind::BuiltBy),
+                ("after", &component.after, EdgeKind::After),
+                ("uses", &component.uses, EdgeKind::Uses),
             ];
-            for (key, names, tie) in lists {
+            for (key, names, kind) in lists {
                 for name in names {
-                    let other =
-                        self.resolve(name, || self.span_of(id, key, |text| text == name))?;
-                    ties.push(if tie == Tie::BuiltBy {
-                        (id, other, tie)
-                    } else {
-                        (other, id, tie)
+                    let other = resolve(key, name)?;
+                    edges.push(match kind {
+                        EdgeKind::BuiltBy => (id, other, kind),
+                        _ => (other, id, kind),
                     });
                 }
             }
         }
         let graph =
-            Graph::new(self.components.len(), ties).map_err(|cycle| self.describe(&cycle))?;
+            Graph::new(self.components.len(), edges).map_err(|cycle| self.describe(&cycle))?;
         self.check_run_ids(&graph)?;
+        self.check_selectable_names(&graph)?;
         Ok(graph)
+    }
+
+    /// Without one run to pin it to, a resource downloads the newest artifacts of any branch.
+    fn check_artifact_source(&self, id: ComponentId, source: ComponentId) -> Read<()> {
+        let user = &self.components[id];
+        let source = &self.components[source];
+        let can_run = user.job.is_some() && user.disabled.is_none();
+        let (fault, help) = if !matches!(source.job, Some(Job::Pipeline(_))) {
+            ("has no Azure pipeline", "name the component whose pipeline publishes them")
+        } else if source.matrix.is_some() {
+            ("has a matrix, so no single run", "use `needs`, and pass `${{ needs.NAME.run-id }}`")
+        } else if can_run && source.disabled.is_some() {
+            ("is disabled", "disable both components, or neither")
+        } else if can_run && !source.when.follows_from(&user.when) {
+            (
+                "has a `when` that may keep it from running",
+                "give this component those conditions too",
+            )
+        } else {
+            return Ok(());
+        };
+        let span = self.span_of(id, "artifacts-from", |text| text == source.name);
+        let message = format!(
+            "{} has `artifacts-from` {}, which {fault}",
+            quoted(&user.name),
+            quoted(&source.name)
+        );
+        Err(Diagnostic::at(span, message).help(help))
+    }
+
+    /// `${{ selected }}` joins names by commas, so a name with a comma would be read as two.
+    fn check_selectable_names(&self, graph: &Graph) -> Read<()> {
+        let all = || self.components.iter().enumerate();
+        let readers = all().filter(|(_, it)| it.job.is_some() && it.reads_selection());
+        let kinds = EdgeKind::CARRIES_CHANGES;
+        let above = readers.flat_map(|(id, _)| graph.neighbours(id, kinds, Towards::Upstream));
+        let reached = graph.reach(above, kinds, Towards::Upstream);
+        match all().find(|&(id, component)| reached[id] && component.name.contains(',')) {
+            Some((id, _)) => Err(Diagnostic::at(
+                self.entries[id].key_span,
+                "`${{ selected }}` joins names by commas, and this name holds one",
+            )
+            .help("rename this component")),
+            None => Ok(()),
+        }
     }
 
     fn resolve(&self, name: &str, span: impl Fn() -> Span) -> Read<ComponentId> {
@@ -87,7 +141,7 @@ impl Ties<'_> {
                 crate::text::some_of(links, 12, cycle.len())
             ),
         )
-        .help("remove one of these ties")
+        .help("remove one of these edges, or make it `uses`, for which nothing waits")
     }
 
     /// A run's id exists only for those that wait for it.
@@ -108,7 +162,7 @@ impl Ties<'_> {
             }
         }
         for (upstream, users) in indirect_users {
-            let waits = graph.reach([upstream], Tie::Needs, Towards::Downstream);
+            let waits = graph.reach([upstream], EdgeKind::WAITS_FOR_PASS, Towards::Downstream);
             if let Some(&id) = users.iter().find(|&&id| id == upstream || !waits[id]) {
                 let (user, name) = (&self.components[id].name, &self.components[upstream].name);
                 let message = format!(
