@@ -26,5 +26,6 @@ mod sweep;
 mod sweep_trouble;
 mod timeouts;
 mod trouble;
+mod upgrade;
 mod verdicts;
 mod workflows;
