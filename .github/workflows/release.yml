@@ -41,6 +41,18 @@ jobs:
           docker run --rm --volume "$PWD/rules:/rules:ro" release "${plan[@]}"
           tar -xzf target/dist/dispatch-azure-ci-linux-arm64.tar.gz -C "$RUNNER_TEMP"
           qemu-aarch64 "$RUNNER_TEMP/dispatch-azure-ci" "${plan[@]}"
+      - name: Unpack the release commit, as a runner would
+        env:
+          TAG: ${{ steps.release.outputs.tag }}
+        run: |
+          mkdir target/release-commit
+          git archive "$TAG" | tar -x -C target/release-commit
+      - name: Plan with its native action
+        uses: ./target/release-commit/native # zizmor: ignore[self-repository] it is not in this commit
+        with:
+          command: plan
+          rules: rules/starter.yml
+          components: all
       - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}

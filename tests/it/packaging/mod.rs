@@ -1,6 +1,8 @@
 //! action.yml against the code, the manual and the examples.
 
 #[cfg(target_os = "linux")]
+mod native;
+#[cfg(target_os = "linux")]
 mod release;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -70,7 +72,7 @@ fn the_examples_give_only_declared_inputs() {
         let workflow = fs::read_to_string(entry.unwrap().path()).unwrap();
         let with_block = workflow
             .lines()
-            .skip_while(|line| !line.contains("uses: org/dispatch-azure-ci@"))
+            .skip_while(|line| !line.contains("uses: org/dispatch-azure-ci"))
             .skip(2)
             .take_while(|line| line.starts_with("          "));
         given.extend(with_block.map(|line| line.trim().split(':').next().unwrap().to_owned()));

@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Output};
 
-use super::project_file;
+use super::{native, project_file};
 
-/// Stands in for cargo. Its binary is an object file that holds the target's name.
+/// Stands in for cargo. Its binary prints its target's name and its argument.
 const CARGO: &str = r#"#!/bin/sh
 set -e
 if [ "$1" = vendor ]; then
@@ -15,8 +15,8 @@ if [ "$1" = vendor ]; then
 fi
 while [ "$1" != --target ]; do shift; done
 mkdir -p "target/$2/release"
-echo "char target[] = \"$2\"; int main() {}" |
-  cc ${LINKING:--c} -x c - -o "target/$2/release/dispatch-azure-ci"
+echo "int main(int count, char **words) { printf(\"$2 %s\", words[1]); }" |
+  cc ${LINKING:--c} -include stdio.h -x c - -o "target/$2/release/dispatch-azure-ci"
 "#;
 
 struct Checkout(tempfile::TempDir);
@@ -31,6 +31,7 @@ impl Checkout {
         for file in ["action.yml", "LICENSE", "dist/Dockerfile", "dist/release"] {
             fs::copy(project_file(file), root.join(file)).unwrap();
         }
+        native::copy_launcher(root);
         let cargo = root.join("tools/cargo");
         fs::write(&cargo, CARGO).unwrap();
         fs::set_permissions(&cargo, fs::Permissions::from_mode(0o755)).unwrap();
@@ -97,6 +98,17 @@ fn the_tagged_commit_carries_both_binaries_and_main_stays_as_it_was() {
 }
 
 #[test]
+fn the_native_action_of_the_tagged_commit_starts_this_processors_binary() {
+    let checkout = Checkout::at_version("1.2.3");
+    checkout.sh("LINKING='-static -s' bash dist/release");
+    // A runner gets the action as an archive, without what is marked `export-ignore`.
+    checkout.sh("mkdir target/action && git archive v1 | tar -x -C target/action");
+    let node = native::node();
+    let printed = checkout.sh(&format!("'{}' target/action/native/main.js", node.display()));
+    assert_eq!(printed, format!("{}-unknown-linux-gnu action", std::env::consts::ARCH));
+}
+
+#[test]
 fn the_major_tag_follows_the_highest_version() {
     let checkout = Checkout::at_version("1.9.0");
     checkout.sh("bash dist/release");
@@ -117,6 +129,11 @@ fn a_release_that_would_mislead_is_refused() {
     checkout.sh("bash dist/release");
     let again = checkout.refusal("bash dist/release");
     assert!(again.contains("v1.0.0 exists"), "{again}");
+
+    checkout.sh("sed -i 's/^inputs:/&\\n  new:/' action.yml");
+    checkout.commit_version("1.0.1");
+    let stale = checkout.refusal("bash dist/release");
+    assert!(stale.contains("native/action.yml is out of date"), "{stale}");
 
     let dirty = checkout.refusal("echo >>LICENSE && bash dist/release");
     assert!(dirty.contains("commit or stash"), "{dirty}");
