@@ -22,7 +22,8 @@ const MOST_LISTED_JOBS: usize = 100;
 /// Azure lists its runs across pipelines. The other systems are asked job by job.
 pub(super) fn listed_jobs(rules: &Rules) -> Vec<Job> {
     let jobs = rules.components.iter().filter_map(|component| component.job.as_ref());
-    let jobs = BTreeSet::from_iter(jobs.filter(|job| !matches!(job, Job::Pipeline(_))));
+    let jobs =
+        BTreeSet::from_iter(jobs.filter(|job| !crate::systems::traits_of(job).lists_across_jobs));
     jobs.into_iter().take(MOST_LISTED_JOBS).cloned().collect()
 }
 

@@ -1,6 +1,7 @@
 //! The marks by which runs and checks are known to be ours: words of `[a-z0-9]`, joined by `-`.
 
 use std::fmt;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -54,12 +55,50 @@ pub struct Mark {
     pub definition: Digest,
     /// Counted from 1.
     pub attempt: u32,
+    /// Of its filled values and the attempts that it waited for. Version 1.0 wrote none.
+    pub given: Option<Digest>,
+    /// Lets a sweep see that the run is within its time, without reading its gate.
+    pub timeout: Option<Duration>,
 }
 
 impl Mark {
+    pub fn new(key: Key, definition: Digest, attempt: u32) -> Self {
+        Self { key, definition, attempt, given: None, timeout: None }
+    }
+
+    /// Leaves out what only some copies of a mark carry.
+    pub fn is_same_attempt(&self, other: &Self) -> bool {
+        (&self.key, self.definition, self.attempt) == (&other.key, other.definition, other.attempt)
+    }
+
     pub fn tag(&self, scope: Scope) -> String {
-        let Self { key: Key { origin, head, target_digest }, definition, attempt } = self;
+        let Self { key: Key { origin, head, target_digest }, definition, attempt, .. } = self;
         format!("{scope}-{origin}-{head}-{target_digest}-{definition}-{attempt}")
+    }
+
+    pub fn given_tag(&self, scope: Scope) -> Option<String> {
+        self.given.map(|given| format!("{scope}-given-{given}"))
+    }
+
+    /// Short tags for what `tag` does not hold, since version 1.0 reads no longer form of it.
+    pub fn extra_tags(&self, scope: Scope) -> Vec<String> {
+        let timeout = self.timeout.map(|limit| format!("{scope}-timeout-{}", limit.as_secs()));
+        self.given_tag(scope).into_iter().chain(timeout).collect()
+    }
+
+    /// Adds what `extra_tags` wrote. Of several timeouts, the shortest holds.
+    pub fn with_tags(mut self, scope: Scope, tags: &[String]) -> Self {
+        for words in tags.iter().filter_map(|tag| scope.words(tag)) {
+            match words[..] {
+                ["given", digest] => self.given = self.given.or(digest.parse().ok()),
+                ["timeout", seconds] => {
+                    let tagged = seconds.parse().ok().map(Duration::from_secs);
+                    self.timeout = self.timeout.into_iter().chain(tagged).min();
+                }
+                _ => {}
+            }
+        }
+        self
     }
 
     pub fn from_tag(scope: Scope, tag: &str) -> Option<Self> {
@@ -68,7 +107,8 @@ impl Mark {
 
     /// For systems that do not know which commit a run builds.
     pub fn dispatch_id(&self, scope: Scope, commit: &Sha) -> String {
-        format!("{}-{commit}", self.tag(scope))
+        let given = self.given.map(|given| format!("-g{given}")).unwrap_or_default();
+        format!("{}-{commit}{given}", self.tag(scope))
     }
 
     /// The mark and the commit of a dispatch id anywhere in `text`.
@@ -76,20 +116,18 @@ impl Mark {
         let words = scope.words(&text[text.find(&scope.to_string())?..])?;
         let mark = Self::from_words(words.get(..5)?)?;
         let commit = Sha::parse(words.get(5)?.get(..mark.key.head.as_str().len())?)?;
-        Some((mark, commit))
+        let given = words.get(6).and_then(|word| word.strip_prefix('g')?.get(..16)?.parse().ok());
+        Some((Self { given, ..mark }, commit))
     }
 
     fn from_words(words: &[&str]) -> Option<Self> {
         let [origin, head, target_digest, definition, attempt] = words else { return None };
-        Some(Self {
-            key: Key {
-                origin: Origin::parse(origin)?,
-                head: Sha::parse(head)?,
-                target_digest: target_digest.parse().ok()?,
-            },
-            definition: definition.parse().ok()?,
-            attempt: attempt.parse().ok()?,
-        })
+        let key = Key {
+            origin: Origin::parse(origin)?,
+            head: Sha::parse(head)?,
+            target_digest: target_digest.parse().ok()?,
+        };
+        Some(Self::new(key, definition.parse().ok()?, attempt.parse().ok()?))
     }
 }
 
@@ -166,7 +204,7 @@ mod tests {
 
     fn mark() -> Mark {
         let subject = Subject::pull_request(7, Sha::parse(&"a".repeat(40)).unwrap(), "main");
-        Mark { key: subject.key(), definition: Digest::of(["d"]), attempt: 2 }
+        Mark::new(subject.key(), Digest::of(["d"]), 2)
     }
 
     #[test]
@@ -177,6 +215,17 @@ mod tests {
         assert_eq!(Mark::from_tag(theirs, &tag), None);
         assert_eq!(Mark::from_tag(ours, &ours.open_tag()), None);
         assert!(Scope::is_any_mark(&tag) && !Scope::is_any_mark("dachshund-1"));
+    }
+
+    #[test]
+    fn what_a_run_was_given_travels_in_tags_and_in_the_dispatch_id() {
+        let (scope, commit) = (Scope::new("acme/mono", "CI"), Sha::parse(&"b".repeat(40)).unwrap());
+        let given = Mark { given: Some(Digest::of(["g"])), ..mark() };
+        let title = format!("{}linux", given.dispatch_id(scope, &commit));
+        assert_eq!(Mark::find_in(scope, &title), Some((given.clone(), commit)));
+        let timed = |seconds| Mark { timeout: Some(Duration::from_secs(seconds)), ..given.clone() };
+        let tags = [timed(60).extra_tags(scope), timed(90).extra_tags(scope)].concat();
+        assert_eq!(mark().with_tags(scope, &tags), timed(60));
     }
 
     #[test]

@@ -12,7 +12,7 @@ mod tracked_run;
 
 pub use history::{Floor, GateCheck, InheritedState};
 pub use mark::{CheckKind, CheckMark, Mark, Retry, Scope};
-pub use observed_run::ObservedRun;
+pub use observed_run::{Found, ObservedRun, Start, SystemTraits, Unmarked};
 pub use record::{DetailLevel, Drafts, Options, PerRunChecks};
 pub use record::{Forced, Ledger, Owner, Record, RetryRequest, RulesSource, Source};
 pub use subject::{Key, Origin, Subject};

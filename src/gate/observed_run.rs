@@ -1,4 +1,4 @@
-//! A run of ours, as its CI system last showed it.
+//! Runs, as their CI systems last showed them.
 
 use jiff::Timestamp;
 
@@ -29,25 +29,27 @@ pub struct ObservedRun {
     pub resists_retry: bool,
     /// Its pipeline starts nothing for now.
     pub is_paused: bool,
+    /// Its system's own trigger started it. It may count, and is never tagged, retried or cancelled.
+    pub is_triggered: bool,
 }
 
 impl ObservedRun {
     /// One that was just queued, or of which only the id is known.
     pub fn new(job: Job, id: u64, mark: Mark, commit: Sha, queued: Timestamp, link: Link) -> Self {
-        let (state, started, finished) = (State::Queued, None, None);
         Self {
             job,
             id,
             mark,
             commit,
-            state,
+            state: State::Queued,
             queued,
-            started,
-            finished,
+            started: None,
+            finished: None,
             link,
             is_open: false,
             resists_retry: false,
             is_paused: false,
+            is_triggered: false,
         }
     }
 
@@ -72,4 +74,46 @@ impl ObservedRun {
     pub fn is_cancelled(&self) -> bool {
         matches!(self.state, State::Cancelling | State::Ended(Ending::Cancelled))
     }
+}
+
+/// The answer to a request for a run.
+pub enum Start {
+    Queued(Box<ObservedRun>),
+    /// It will show in a search.
+    Accepted,
+    Refused(String),
+    /// Refused because the commit is not on the ref, as when a merge commit has been remade.
+    Stale(String),
+}
+
+/// The result of a search.
+#[derive(Default)]
+pub struct Found {
+    pub ours: Vec<ObservedRun>,
+    pub unmarked: Vec<Unmarked>,
+    /// Runs that the system's own trigger started. Only the key of their marks means anything.
+    pub triggered: Vec<ObservedRun>,
+}
+
+/// A run that may be ours, from between its queueing and its marking.
+#[derive(Clone)]
+pub struct Unmarked {
+    pub job: Job,
+    pub id: u64,
+    pub commit: Sha,
+    pub queued: Timestamp,
+}
+
+/// What there is to know about a CI system, in place of which one it is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SystemTraits {
+    pub name: &'static str,
+    /// One search finds the runs of all its jobs.
+    pub lists_across_jobs: bool,
+    /// A run gets a number once it starts, which is not its id.
+    pub numbers_builds: bool,
+    /// A person can start a run that has ended again, under the same id.
+    pub can_restart: bool,
+    /// A run shows as cancelling as soon as the request for that has been answered.
+    pub cancels_at_once: bool,
 }

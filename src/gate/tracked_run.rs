@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::history::InheritedState;
 use super::mark::Mark;
-use super::observed_run::ObservedRun;
+use super::observed_run::{ObservedRun, SystemTraits};
 use super::record::{Entry, Forced, Pass, RetryRequest};
 use super::subject::Key;
 use crate::digest::Digest;
@@ -22,6 +22,7 @@ use crate::time::between;
 pub struct TrackedRun {
     pub key: Key,
     pub job: Job,
+    pub system: SystemTraits,
     pub definition: Digest,
     pub timeout: Duration,
     pub run: Option<ObservedRun>,
@@ -49,11 +50,18 @@ pub struct Unsettled {
 }
 
 impl TrackedRun {
-    pub fn new(key: Key, job: Job, definition: Digest, timeout: Duration) -> Self {
+    pub fn new(
+        key: Key,
+        job: Job,
+        system: SystemTraits,
+        definition: Digest,
+        timeout: Duration,
+    ) -> Self {
         let (run, forced, unsettled) = (None, None, None);
         Self {
             key,
             job,
+            system,
             definition,
             timeout,
             run,
@@ -67,7 +75,7 @@ impl TrackedRun {
     }
 
     pub fn mark(&self, attempt: u32) -> Mark {
-        Mark { key: self.key.clone(), definition: self.definition, attempt }
+        Mark::new(self.key.clone(), self.definition, attempt)
     }
 
     /// How many attempts are known to have been made.
@@ -216,7 +224,7 @@ impl TrackedRun {
             if let Some(reused) = &entry.reused {
                 (mark.key.head, commit) = reused.clone();
             }
-            let number = if matches!(self.job, Job::Jenkins(_)) { entry.number } else { Some(id) };
+            let number = if self.system.numbers_builds { entry.number } else { Some(id) };
             let link = Link { id: number, url: String::new() };
             let mut run = ObservedRun::new(self.job.clone(), id, mark, commit, now, link);
             run.state = match entry.passed {
@@ -274,9 +282,7 @@ impl TrackedRun {
             attempt: self.attempts(),
             forgiven: self.forgiven,
             id: run.map(|run| run.id),
-            number: run
-                .filter(|run| matches!(run.job, Job::Jenkins(_)))
-                .and_then(|run| run.link.id),
+            number: run.filter(|_| self.system.numbers_builds).and_then(|run| run.link.id),
             reused: run
                 .filter(|run| run.mark.key != self.key)
                 .map(|run| (run.mark.key.head.clone(), run.commit.clone())),

@@ -3,6 +3,7 @@
 pub mod azure;
 mod jenkins;
 mod log_tail;
+mod traits;
 mod workflow;
 
 use std::collections::BTreeMap;
@@ -12,10 +13,12 @@ use async_trait::async_trait;
 use futures_util::future::try_join_all;
 pub use jenkins::Jenkins;
 use jiff::Timestamp;
+pub use traits::traits_of;
 pub use workflow::Workflows;
 
 use crate::error::{Error, Result};
 use crate::gate::{DetailLevel, Mark, ObservedRun, Subject};
+pub use crate::gate::{Found, Start, Unmarked};
 use crate::net::Net;
 use crate::report::Details;
 use crate::rules::Job;
@@ -31,15 +34,6 @@ pub struct StartRequest<'a> {
     pub variables: BTreeMap<String, String>,
 }
 
-pub enum Start {
-    Queued(Box<ObservedRun>),
-    /// It will show in a search.
-    Accepted,
-    Refused(String),
-    /// Refused because the commit is not on the ref, as when a merge commit has been remade.
-    Stale(String),
-}
-
 pub struct Search<'a> {
     /// `None` asks for whatever a sweep may have to look at.
     pub subject: Option<&'a Subject>,
@@ -47,21 +41,6 @@ pub struct Search<'a> {
     pub jobs: &'a [Job],
     /// Older runs may be left out.
     pub since: Timestamp,
-}
-
-#[derive(Default)]
-pub struct Found {
-    pub ours: Vec<ObservedRun>,
-    pub unmarked: Vec<Unmarked>,
-}
-
-/// A run that may be ours, from between its queueing and its marking.
-#[derive(Clone)]
-pub struct Unmarked {
-    pub job: Job,
-    pub id: u64,
-    pub commit: Sha,
-    pub queued: Timestamp,
 }
 
 #[async_trait(?Send)]
@@ -173,6 +152,7 @@ impl Systems {
             });
             all.ours.extend(found.ours);
             all.unmarked.extend(found.unmarked);
+            all.triggered.extend(found.triggered);
         }
         Ok((all, errors))
     }

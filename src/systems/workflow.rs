@@ -108,7 +108,7 @@ impl System for Workflows {
             Ok(Vec::from_iter(ours))
         });
         let ours: Result<Vec<_>> = together(4, lists).await.into_iter().collect();
-        Ok(Found { ours: ours?.concat(), unmarked: Vec::new() })
+        Ok(Found { ours: ours?.concat(), ..Found::default() })
     }
 
     async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {

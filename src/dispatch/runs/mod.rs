@@ -67,7 +67,13 @@ impl<'a> Runs<'a> {
             let job = context.systems.of(stage.job)?.resolve(stage.job).await?;
             for definition in stage.runs.clone().map(|run| plan.definition(run)) {
                 let new = || {
-                    TrackedRun::new(key.clone(), job.clone(), definition, stage.component.timeout)
+                    TrackedRun::new(
+                        key.clone(),
+                        job.clone(),
+                        crate::systems::traits_of(&job),
+                        definition,
+                        stage.component.timeout,
+                    )
                 };
                 slots.push(known.get(&definition).cloned().unwrap_or_else(new));
             }

@@ -164,6 +164,7 @@ impl Azure {
             is_open: labels.contains(&self.scope.open_tag()),
             resists_retry: false,
             is_paused: build.is_paused(),
+            mark: known.mark.clone().with_tags(self.scope, &labels),
             ..known.clone()
         };
         let Some(retry) =

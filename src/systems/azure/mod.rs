@@ -116,6 +116,7 @@ impl System for Azure {
         Ok(Found {
             ours: builds.clone().filter_map(|build| self.recognise(build)).collect(),
             unmarked: builds.filter_map(|build| self.unmarked(build)).collect(),
+            ..Found::default()
         })
     }
 

@@ -67,6 +67,9 @@ impl Azure {
                 "tags": self.first_tags(&request.mark),
                 "triggerInfo": { "dispatch-azure-ci.mark": mark },
             });
+            if let Some(given) = request.mark.given_tag(self.scope) {
+                body["triggerInfo"]["dispatch-azure-ci.given"] = json!(given);
+            }
             if !request.parameters.is_empty() {
                 body["templateParameters"] = json!(request.parameters);
             }
@@ -90,7 +93,7 @@ impl Azure {
     }
 
     pub(super) fn first_tags(&self, mark: &Mark) -> Vec<String> {
-        vec![mark.tag(self.scope), self.scope.open_tag()]
+        [vec![mark.tag(self.scope), self.scope.open_tag()], mark.extra_tags(self.scope)].concat()
     }
 
     pub(super) async fn tag(&self, build: u64, tags: &[String]) -> Result<()> {
@@ -160,7 +163,7 @@ impl Azure {
         let Some(build) = self.build(id).await? else { return Ok(None) };
         self.examined.borrow_mut().insert(id, build.clone());
         if let Some(run) = self.recognise(&build) {
-            return Ok(Some(run).filter(|run| run.mark == request.mark));
+            return Ok(Some(run).filter(|run| run.mark.is_same_attempt(&request.mark)));
         }
         if self.unmarked(&build).is_none() || !is_twin(&build).await? {
             return Ok(None);

@@ -74,7 +74,7 @@ impl Timeline {
         lineage
     }
 
-    /// The deepest records with one of these results, in the pipeline's request.
+    /// The deepest records with one of these results, in the pipeline's order.
     pub fn culprits(&self, results: &[&str]) -> Vec<Vec<&Record>> {
         let troubled = self
             .records

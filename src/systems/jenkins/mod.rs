@@ -152,7 +152,7 @@ impl Jenkins {
                             builds.iter().filter_map(|build| self.built(&run.job, build));
                         // Jenkins forgets an item soon after it is cancelled, and a deleted run could be tolerated.
                         return Ok(built
-                            .find(|found| found.mark == run.mark)
+                            .find(|found| found.mark.is_same_attempt(&run.mark))
                             .unwrap_or_else(cancelled));
                     }
                 }
@@ -202,7 +202,7 @@ impl System for Jenkins {
 
     async fn find(&self, search: &Search<'_>) -> Result<Found> {
         let jobs = search.jobs.iter().filter(|job| self.runs(job)).collect();
-        Ok(Found { ours: self.list(jobs, Some(search.since)).await?, unmarked: Vec::new() })
+        Ok(Found { ours: self.list(jobs, Some(search.since)).await?, ..Found::default() })
     }
 
     async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
