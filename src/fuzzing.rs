@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::audit::{self, Audit};
 use crate::changes::{self, Changes};
-use crate::explain::Explainer;
+use crate::explanation::Explainer;
 use crate::gate::comment::{self, Command};
 use crate::gate::{CheckMark, Mark, Record, Retry, Scope};
 use crate::import::Draft;

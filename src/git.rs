@@ -85,6 +85,14 @@ impl Git {
         })
     }
 
+    /// `upstream` first, as in a fork it is the one that pull requests go to, and then `origin`.
+    pub fn remotes(&self) -> Vec<String> {
+        let listing = self.line(&["remote"]).unwrap_or_default();
+        let mut remotes = Vec::from_iter(listing.lines().map(str::to_owned));
+        remotes.sort_by_key(|name| (name != "upstream", name != "origin"));
+        remotes
+    }
+
     /// The revision of the default branch, such as `origin/main`.
     pub fn default_branch(&self) -> Option<String> {
         let from_remote = |remote| {

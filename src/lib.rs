@@ -7,7 +7,7 @@ mod audit;
 mod changes;
 mod diagnostic;
 mod digest;
-mod explain;
+mod explanation;
 mod gate;
 mod graph;
 mod import;

@@ -87,10 +87,14 @@ pub enum RepeatedKeys {
 
 /// The file's one document, or `None` if it has none.
 pub fn parse(source: &str, repeated: RepeatedKeys) -> Result<Option<Node>, Diagnostic> {
-    let mut reader =
-        Reader { parser: Parser::new_from_str(source), source, anchors: HashMap::new(), repeated };
+    let mut builder = TreeBuilder {
+        parser: Parser::new_from_str(source),
+        source,
+        anchors: HashMap::new(),
+        repeated,
+    };
     let mut document = None;
-    while let Some(node) = reader.node(0)? {
+    while let Some(node) = builder.node(0)? {
         if node.is_null() {
             continue;
         }
@@ -103,14 +107,14 @@ pub fn parse(source: &str, repeated: RepeatedKeys) -> Result<Option<Node>, Diagn
     Ok(document)
 }
 
-struct Reader<'a> {
+struct TreeBuilder<'a> {
     parser: Parser<'a, granit_parser::StrInput<'a>>,
     source: &'a str,
     anchors: HashMap<usize, Node>,
     repeated: RepeatedKeys,
 }
 
-impl Reader<'_> {
+impl TreeBuilder<'_> {
     /// The next value, or `None` at the end of its list, map or file.
     fn node(&mut self, level: usize) -> Result<Option<Node>, Diagnostic> {
         loop {
@@ -253,7 +257,7 @@ fn syntax_error(error: &ScanError, source: &str) -> Diagnostic {
     }
 }
 
-/// Quoted, unless every YAML reader takes it for the same text.
+/// Quoted, unless every YAML builder takes it for the same text.
 pub fn scalar(text: &str) -> String {
     const KEYWORDS: [&str; 11] =
         ["true", "false", "yes", "no", "on", "off", "y", "n", "null", "inf", "nan"];

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Changes, ChangesError};
+use super::set::{Changes, ChangesError};
 use crate::text;
 
 /// One name a line, or NUL-separated names, which are taken exactly.

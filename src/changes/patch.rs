@@ -2,7 +2,8 @@
 
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
 
-use super::{Changes, ChangesError, normalise};
+use super::list::normalise;
+use super::set::{Changes, ChangesError};
 use crate::text;
 
 pub fn from_patch(bytes: &[u8]) -> Result<Changes, ChangesError> {

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use super::Exit;
 use super::files::{self, RulesOption};
-use super::plan::OccasionOptions;
+use super::occasion::OccasionOptions;
+use super::output::print;
 use crate::changes::Changes;
-use crate::error::{Error, Result};
-use crate::explain::Explainer;
+use crate::error::{Error, Exit, Result};
+use crate::explanation::Explainer;
 use crate::text::{nearest, quoted};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ExplainArguments {
     /// A component's name, or else a file's path; start with ./ to mean the path
     #[arg(value_name = "PATH|COMPONENT")]
     subject: PathBuf,
@@ -21,7 +21,7 @@ pub struct Arguments {
     occasion: OccasionOptions,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
+pub(super) fn run(arguments: &ExplainArguments) -> Result<Exit> {
     let file = arguments.rules.load()?;
     let explainer = Explainer {
         rules: &file.rules,
@@ -31,7 +31,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
     };
     let word = arguments.subject.to_string_lossy();
     if let Some(id) = file.rules.id_of(&word) {
-        return super::print(&explainer.component(id)).map(|()| Exit::Passed);
+        return print(&explainer.component(id)).map(|()| Exit::Passed);
     }
     let root = files::root();
     let path = files::repository_path(&root, &arguments.subject);
@@ -51,5 +51,5 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
             quoted(&format!("./{word}"))
         )));
     }
-    super::print(&explainer.path(&Changes::new([path])?)).map(|()| Exit::Passed)
+    print(&explainer.path(&Changes::new([path])?)).map(|()| Exit::Passed)
 }

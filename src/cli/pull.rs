@@ -3,7 +3,8 @@
 use url::Url;
 
 use super::files::{RulesFile, RulesOption};
-use super::plan::Source;
+use super::remote::{self, Address, address};
+use super::source::ChangeSource;
 use crate::error::{Error, Result, optional};
 use crate::git::Git;
 use crate::github::{Credential, GitHub};
@@ -12,20 +13,12 @@ use crate::net::{Base, Net, Reader};
 use crate::rules;
 use crate::text::quoted;
 
-/// Where a repository lies.
-#[derive(Debug, PartialEq)]
-struct Address {
-    /// The scheme, host and port of its pages.
-    site: String,
-    repository: String,
-}
-
 fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// Uses the local rules, so that an edit can be tried on a real change, unless the change has an edit of its own.
-pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, Source)> {
+pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, ChangeSource)> {
     let (address, number) = locate(argument)?;
     let local = (option.rules.is_some() || option.location().exists())
         .then(|| option.load())
@@ -69,7 +62,7 @@ pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, S
             None => None,
         };
         let (labels, branch) = (pull.labels(), Some(pull.base.branch));
-        Ok((file, Source { changes: Some(diff.changes), earlier_rules, branch, labels }))
+        Ok((file, ChangeSource { changes: Some(diff.changes), earlier_rules, branch, labels }))
     })
 }
 
@@ -133,12 +126,7 @@ fn locate(argument: &str) -> Result<(Address, u64)> {
             _ => address(&name),
         }
     });
-    let remote = |git: Git| {
-        ["upstream", "origin"]
-            .iter()
-            .find_map(|name| address(&git.line(&["remote", "get-url", name]).ok()?))
-    };
-    let found = named.or_else(|| Git::discover().and_then(remote));
+    let found = named.or_else(|| remote::addresses(&Git::discover()?).into_iter().next());
     Ok((
         found.ok_or_else(|| {
             Error::Input(
@@ -148,27 +136,6 @@ fn locate(argument: &str) -> Result<(Address, u64)> {
         })?,
         number,
     ))
-}
-
-/// From a repository's page, or from any form of a git remote.
-fn address(text: &str) -> Option<Address> {
-    let url = match text.split_once(':') {
-        Some((_, rest)) if rest.starts_with("//") => Url::parse(text),
-        Some((host, path)) => Url::parse(&format!("ssh://{host}/{path}")),
-        None => Url::parse(&format!("https://{text}")),
-    };
-    let url = url.ok()?;
-    let site = match url.scheme() {
-        "https" | "http" => {
-            url.origin().ascii_serialization().replace("://www.github.com", "://github.com")
-        }
-        _ => format!("https://{}", url.host_str()?),
-    };
-    let [owner, name] = Vec::from_iter(url.path_segments()?.filter(|part| !part.is_empty()))[..]
-    else {
-        return None;
-    };
-    Some(Address { site, repository: format!("{owner}/{}", name.trim_end_matches(".git")) })
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 
 use super::Exit;
 use super::files::RulesOption;
-use super::plan::OccasionOptions;
+use super::occasion::OccasionOptions;
 use crate::error::Result;
 use crate::git::Git;
 use crate::replay::{self, Tally};

@@ -34,7 +34,7 @@ pub struct Hit {
 }
 
 #[derive(Default)]
-struct Place<'a> {
+struct TreeNode<'a> {
     literals: HashMap<&'a str, usize>,
     wildcards: WildcardSet,
     any_depth: Option<usize>,
@@ -45,7 +45,7 @@ struct Place<'a> {
 }
 
 pub struct Matcher<'a> {
-    places: Vec<Place<'a>>,
+    nodes: Vec<TreeNode<'a>>,
     leading_folders: LeadingFolders,
     // Kept between paths to spare allocations.
     current: Vec<usize>,
@@ -58,9 +58,9 @@ impl<'a> Matcher<'a> {
         lists: impl IntoIterator<Item = &'a [Pattern]>,
         leading_folders: LeadingFolders,
     ) -> Self {
-        let places = vec![Place::default()];
+        let nodes = vec![TreeNode::default()];
         let mut matcher = Self {
-            places,
+            nodes,
             leading_folders,
             current: Vec::new(),
             next: Vec::new(),
@@ -91,24 +91,25 @@ impl<'a> Matcher<'a> {
         };
         let mut at = 0;
         for step in steps {
-            let fresh = self.places.len();
-            let place = &mut self.places[at];
+            let fresh = self.nodes.len();
+            let node = &mut self.nodes[at];
             at = match step {
-                Segment::Literal(name) => *place.literals.entry(name).or_insert(fresh),
-                Segment::AnyDepth => *place.any_depth.get_or_insert(fresh),
+                Segment::Literal(name) => *node.literals.entry(name).or_insert(fresh),
+                Segment::AnyDepth => *node.any_depth.get_or_insert(fresh),
                 Segment::Wildcard(wildcard) => {
                     *known_wildcards.entry((at, wildcard)).or_insert_with(|| {
-                        place.wildcards.push(wildcard.clone(), fresh);
+                        node.wildcards.push(wildcard.clone(), fresh);
                         fresh
                     })
                 }
             };
             if at == fresh {
-                self.places.push(Place { repeats: *step == Segment::AnyDepth, ..Place::default() });
+                self.nodes
+                    .push(TreeNode { repeats: *step == Segment::AnyDepth, ..TreeNode::default() });
             }
         }
-        self.places[at].ending_here.extend(ends_here.then_some(hit));
-        self.places[at].covering_beneath.extend(covers_beneath.then_some(hit));
+        self.nodes[at].ending_here.extend(ends_here.then_some(hit));
+        self.nodes[at].covering_beneath.extend(covers_beneath.then_some(hit));
     }
 
     /// For each list that has a pattern for `path`, the last such pattern.
@@ -125,25 +126,25 @@ impl<'a> Matcher<'a> {
             std::mem::swap(&mut self.current, &mut self.next);
             self.next.clear();
             for index in 0..self.current.len() {
-                self.current.extend(self.places[self.current[index]].any_depth);
+                self.current.extend(self.nodes[self.current[index]].any_depth);
             }
             self.current.sort_unstable();
             self.current.dedup();
             let walked = literal_walk.take();
             for &at in &self.current {
-                let place = &self.places[at];
-                self.hits.extend_from_slice(&place.covering_beneath);
-                let literal = place.literals.get(name).copied();
+                let node = &self.nodes[at];
+                self.hits.extend_from_slice(&node.covering_beneath);
+                let literal = node.literals.get(name).copied();
                 if walked == Some(at) {
                     literal_walk = literal;
                 }
                 self.next.extend(literal);
-                self.next.extend(place.repeats.then_some(at));
-                place.wildcards.matching(name, &mut self.next);
+                self.next.extend(node.repeats.then_some(at));
+                node.wildcards.matching(name, &mut self.next);
             }
         }
         for &at in &self.next {
-            self.hits.extend_from_slice(&self.places[at].ending_here);
+            self.hits.extend_from_slice(&self.nodes[at].ending_here);
         }
         if let (Some(folder), LeadingFolders::Match) = (literal_walk, self.leading_folders) {
             self.select_all_beneath(folder);
@@ -157,16 +158,15 @@ impl<'a> Matcher<'a> {
         self.current.clear();
         self.current.push(folder);
         while let Some(at) = self.current.pop() {
-            let place = &self.places[at];
-            let hits = place.ending_here.iter().chain(&place.covering_beneath);
+            let node = &self.nodes[at];
+            let hits = node.ending_here.iter().chain(&node.covering_beneath);
             self.hits.extend(hits.filter(|hit| !hit.subtracts));
             self.current.extend(
-                place
-                    .literals
+                node.literals
                     .values()
                     .copied()
-                    .chain(place.wildcards.values())
-                    .chain(place.any_depth),
+                    .chain(node.wildcards.values())
+                    .chain(node.any_depth),
             );
         }
     }

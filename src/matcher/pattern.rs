@@ -46,7 +46,14 @@ impl Pattern {
 
     /// Roughly the bytes that it takes in an index.
     pub fn weight(&self) -> usize {
-        self.alternatives.iter().map(|segments| segments.len() * 256 + self.text.len()).sum()
+        let of_segment = |segment: &Segment| match segment {
+            Segment::Wildcard(wildcard) => 256 + wildcard.weight(),
+            Segment::Literal(_) | Segment::AnyDepth => 256,
+        };
+        let of_alternative = |segments: &Vec<Segment>| {
+            self.text.len() + segments.iter().map(of_segment).sum::<usize>()
+        };
+        self.alternatives.iter().map(of_alternative).sum()
     }
 }
 

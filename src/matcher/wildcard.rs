@@ -45,6 +45,15 @@ impl Wildcard {
         Ok(Self(tokens.into()))
     }
 
+    /// Roughly the bytes that it takes, with its share of a compiled set.
+    pub fn weight(&self) -> usize {
+        let of_token = |token: &Token| match token {
+            Token::Class { ranges, .. } => 64 + size_of_val(&**ranges),
+            Token::Character(_) | Token::Star => 64,
+        };
+        self.0.iter().map(of_token).sum()
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         let (mut tokens, mut rest) = (&self.0[..], name.chars());
         // What follows the last star can only stand at the end, so most names fail here.

@@ -11,7 +11,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 
 use super::wildcard::Wildcard;
 
-/// The wildcards that may come next at one place in the index, each with a value.
+/// The wildcards that may come next at one node of the index, each with a value.
 #[derive(Debug, Default)]
 pub struct WildcardSet {
     members: Vec<(Wildcard, usize)>,

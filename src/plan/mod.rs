@@ -74,7 +74,6 @@ pub struct Stage<'a> {
     pub component: &'a Component,
     pub job: &'a Job,
     /// `Azure` only on the events that Azure has a trigger for.
-    #[allow(dead_code)]
     pub started_by: StartedBy,
     pub runs: Range<RunId>,
     /// The nearest stages that must pass first.

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::view::RunView;
 use crate::plan::{Plan, Run, RunId};
-use crate::rules::{Job, Pipeline, Placeholder, Values};
+use crate::rules::{Job, Pipeline, Placeholder, RunAs, Values};
 
 /// An array whose items are made as they are written.
 struct Streamed<Items>(Items);
@@ -50,6 +50,11 @@ struct RunJson<'a> {
     component: &'a str,
     #[serde(flatten)]
     job: BTreeMap<&'static str, Value>,
+    started_by: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run_as: Option<&'static str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    artifacts_from: &'a BTreeMap<String, String>,
     parameters: BTreeMap<&'a str, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     variables: BTreeMap<&'a str, String>,
@@ -84,6 +89,9 @@ pub fn plan<'a>(plan: &'a Plan<'a>) -> impl Serialize + 'a {
             name: &run.name,
             component: &stage.component.name,
             job: BTreeMap::from([(stage.job.key(), job)]),
+            started_by: stage.started_by.name(),
+            run_as: Some(stage.component.run_as).filter(|it| *it != RunAs::Manual).map(RunAs::name),
+            artifacts_from: &stage.component.artifacts_from,
             parameters: as_written(&run.parameters),
             variables: as_written(&run.variables),
             waits_for: awaited

@@ -1,9 +1,10 @@
 //! The gate, a run's own check, the job summary and a bare plan, in Markdown.
 
-use super::escape::{code, link, row, table_head};
-use super::page::Page;
+use super::escape::{code, row, table_head};
+use super::page::BoundedPage;
 use super::view::{Grade, RunView};
-use super::{details, matrix, mermaid, wording};
+use super::wording::{self, linked_label, linked_result};
+use super::{details, grid, mermaid};
 use crate::plan::{Plan, PlannedComponent, RunId};
 use crate::schedule::Status;
 use crate::text::{count, elapsed, some_of};
@@ -32,7 +33,7 @@ impl Report<'_> {
     /// When not everything fits, failures stay.
     pub fn body(&self, bytes: usize) -> String {
         let footer = self.footer();
-        let mut page = Page::new(bytes.saturating_sub(footer.len()));
+        let mut page = BoundedPage::new(bytes.saturating_sub(footer.len()));
         self.write_failures(&mut page);
         let mut entries = Vec::from_iter(&self.plan.components);
         entries.sort_by_cached_key(|entry| {
@@ -53,7 +54,7 @@ impl Report<'_> {
         let mut stages = Vec::from_iter(&self.plan.stages);
         stages.sort_by_cached_key(|stage| self.worst(stage.runs.clone()));
         for stage in stages {
-            matrix::write(&mut page, self.plan, stage, self.views);
+            grid::write(&mut page, self.plan, stage, self.views);
         }
         if self.plan.components.is_empty() {
             page.block("No component is selected.");
@@ -63,7 +64,7 @@ impl Report<'_> {
 
     /// The body, then the graph and the times.
     pub fn job_summary(&self) -> String {
-        let mut page = Page::new(SUMMARY_BYTES);
+        let mut page = BoundedPage::new(SUMMARY_BYTES);
         page.block(&self.body(SUMMARY_BYTES * 2 / 3));
         if let Some(graph) = mermaid::for_github(self.plan, self.views) {
             page.block(&format!("### Order\n\n```mermaid\n{graph}```"));
@@ -85,7 +86,7 @@ impl Report<'_> {
         runs.map(|run| views[run].grade()).min()
     }
 
-    fn write_failures(&self, page: &mut Page) {
+    fn write_failures(&self, page: &mut BoundedPage) {
         let runs = self.plan.runs.iter().zip(self.views.unwrap_or_default());
         let mut troubled = Vec::from_iter(
             runs.filter(|(_, view)| matches!(view.grade(), Grade::Failed | Grade::Warning)),
@@ -134,7 +135,7 @@ impl Report<'_> {
     }
 
     fn footer(&self) -> String {
-        let (plan, mut footer) = (self.plan, Page::new(8000));
+        let (plan, mut footer) = (self.plan, BoundedPage::new(8000));
         if plan.is_rejected() {
             footer.block(wording::REJECTED);
         }
@@ -159,17 +160,9 @@ impl Report<'_> {
     }
 }
 
-fn linked_label(view: &RunView) -> String {
-    format!("{} {}", view.grade().symbol(), link(wording::label(view), view.url()))
-}
-
-pub(super) fn linked_result(plan: &Plan<'_>, view: &RunView) -> String {
-    wording::result(plan, view, &linked_label(view), code)
-}
-
 /// The title and summary of a run's own check. The link comes first, as GitHub may drop `details_url`.
 pub fn run_check(plan: &Plan<'_>, run: RunId, view: &RunView) -> (String, String) {
-    let mut page = Page::new(CHECK_BYTES);
+    let mut page = BoundedPage::new(CHECK_BYTES);
     page.block(&format!(
         "{} in {}",
         linked_result(plan, view),
@@ -204,7 +197,7 @@ pub fn unplanned_checks<'a>(plan: &'a Plan<'a>) -> impl Iterator<Item = (String,
 
 /// `deeds` are pairs of a subject and what was done about it.
 pub fn sweep_summary(headline: &str, deeds: &[(String, String)]) -> String {
-    let mut page = Page::new(SUMMARY_BYTES);
+    let mut page = BoundedPage::new(SUMMARY_BYTES);
     page.block(&format!("## {headline}"));
     let lines = deeds.iter().map(|(subject, deed)| row([code(subject), code(deed)]));
     page.lines(&table_head(&["Gate", "What was done"]), lines);

@@ -1,16 +1,18 @@
 //! Plans and results as text, for people and for programs.
 
+mod annotation;
 mod details;
 mod escape;
+mod grid;
 pub mod json;
 pub mod markdown;
-mod matrix;
 pub mod mermaid;
 mod page;
 pub mod terminal;
 mod view;
 mod wording;
 
-pub use details::{Annotation, Details, Issue, Place, Problem, annotations};
+pub use annotation::{Annotation, annotations};
+pub use details::{Details, Issue, Place, Problem};
 pub use escape::{code, fenced};
 pub use view::{Conclusion, Link, RunView};

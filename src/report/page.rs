@@ -3,13 +3,13 @@
 /// Kept free for the lines that say what was left out.
 const RESERVE: usize = 300;
 
-pub struct Page {
+pub struct BoundedPage {
     text: String,
     limit: usize,
     is_cut: bool,
 }
 
-impl Page {
+impl BoundedPage {
     pub fn new(bytes: usize) -> Self {
         Self { text: String::new(), limit: bytes.saturating_sub(RESERVE), is_cut: false }
     }
@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn a_page_keeps_to_its_bytes_and_counts_the_rest() {
-        let mut page = Page::new(1000);
+        let mut page = BoundedPage::new(1000);
         page.lines("head", (0..100).map(|_| "größe größe".to_owned()));
         page.block(&"x".repeat(50));
         let text = page.finish();

@@ -1,7 +1,9 @@
 //! The phrases that several formats share. `quote` makes a user's text safe for the format at hand.
 
+use super::escape::{code, link};
 use super::view::{Grade, RunView};
 use crate::plan::{Files, Plan, PlannedComponent, Reason, Stage};
+use crate::rules::StartedBy;
 use crate::schedule::{Ending, Status};
 use crate::text::{count, some_of};
 
@@ -33,16 +35,22 @@ pub fn why(plan: &Plan<'_>, entry: &PlannedComponent<'_>, quote: Quote) -> Strin
     }
 }
 
-/// A stage's job, and what it waits for.
+/// A stage's job, who starts it, and what it waits for.
 pub fn what_runs(plan: &Plan<'_>, stage: &Stage<'_>, quote: Quote) -> String {
     let names = stage
         .needs
         .iter()
         .chain(&stage.after)
         .map(|&other| quote(&plan.stages[other].component.name));
+    let job = quote(&stage.job.to_string());
+    let starter = match stage.started_by {
+        StartedBy::Azure => ", started by Azure",
+        StartedBy::Dispatcher if plan.rules.leaves_any_to_azure => ", started by the dispatcher",
+        StartedBy::Dispatcher => "",
+    };
     match stage.needs.len() + stage.after.len() {
-        0 => quote(&stage.job.to_string()),
-        total => format!("{}, after {}", quote(&stage.job.to_string()), some_of(names, 8, total)),
+        0 => format!("{job}{starter}"),
+        total => format!("{job}{starter}, after {}", some_of(names, 8, total)),
     }
 }
 
@@ -161,4 +169,13 @@ pub fn result(plan: &Plan<'_>, view: &RunView, label: &str, quote: Quote) -> Str
         [] => label.to_owned(),
         remarks => format!("{label} ({})", remarks.join("; ")),
     }
+}
+
+/// In Markdown, linked to the run.
+pub fn linked_label(view: &RunView) -> String {
+    format!("{} {}", view.grade().symbol(), link(label(view), view.url()))
+}
+
+pub fn linked_result(plan: &Plan<'_>, view: &RunView) -> String {
+    result(plan, view, &linked_label(view), code)
 }

@@ -1,6 +1,6 @@
 //! What an edit of the rules file changed.
 
-use super::Rules;
+use super::file::Rules;
 use crate::yaml::{Node, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -68,12 +68,6 @@ impl Job {
     }
 }
 
-impl<'a> ComponentKeys<'a> {
-    pub(super) fn job_node(&self) -> Option<&'a Node> {
-        self.pipeline.or(self.workflow).or(self.jenkins)
-    }
-}
-
 impl fmt::Display for Job {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = if matches!(self, Self::Jenkins(_)) { "Jenkins job" } else { self.key() };

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use super::budget::Budget;
 use super::template::{Placeholder, Template};
 use super::values::{self, Read};
 use crate::diagnostic::Diagnostic;
@@ -58,9 +59,9 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    pub fn read(node: &Node) -> Read<Self> {
+    pub fn read(node: &Node, budget: &mut Budget) -> Read<Self> {
         let matrix = match &node.value {
-            Value::Map(entries) => from_axes(node, entries)?,
+            Value::Map(entries) => from_axes(node, entries, budget)?,
             Value::List(rows) if rows.len() > MAX_ROWS => return Err(too_many_rows(node)),
             Value::List(rows) => {
                 Self { rows: rows.iter().map(row).collect::<Read<_>>()?, axes: Vec::new() }
@@ -76,6 +77,8 @@ impl Matrix {
             return Err(Diagnostic::at(node.span, "the matrix is empty: it has no rows")
                 .help("give it a row, or remove it"));
         }
+        let cells = matrix.rows.iter().flat_map(|row| &row.0);
+        budget.spend(cells.map(|(key, value)| key.len() + value.weight()).sum(), node)?;
         let mut labels = HashSet::new();
         for (index, row) in matrix.rows.iter().enumerate() {
             if let Some(label) = labels.replace(row.label()) {
@@ -138,7 +141,7 @@ pub fn partial_row(node: &Node, rows: &[Row], list: &str) -> Read<Row> {
     }
     let keys = keys_of(rows);
     let help = partial.0.iter().find_map(|(key, value)| {
-        let known: Vec<String> =
+        let known: HashSet<String> =
             rows.iter().filter_map(|row| row.get(key)).map(Template::to_string).collect();
         let (word, mut choices) = if known.is_empty() {
             (key.to_string(), keys.clone())
@@ -154,8 +157,9 @@ pub fn partial_row(node: &Node, rows: &[Row], list: &str) -> Read<Row> {
         .help(help.unwrap_or_else(|| "no row has all of these values".to_owned())))
 }
 
-fn from_axes(node: &Node, entries: &[Entry]) -> Read<Matrix> {
-    let (mut axes, mut rows) = (Vec::new(), vec![Row::default()]);
+fn from_axes(node: &Node, entries: &[Entry], budget: &mut Budget) -> Read<Matrix> {
+    let mut axes = Vec::new();
+    let mut rows = vec![Row::default()];
     for entry in entries.iter().filter(|entry| &*entry.key != "exclude") {
         let items = entry.value.items();
         if items.is_empty() {
@@ -188,11 +192,17 @@ fn from_axes(node: &Node, entries: &[Entry]) -> Read<Matrix> {
         return Err(Diagnostic::at(node.span, "`exclude` may have 1024 rows")
             .help("write the matrix as a list of rows"));
     }
+    // Each combination is compared with each exclusion, so this bounds time as well.
+    let comparing: usize = exclusions.iter().map(|partial| partial.weight / 16).sum();
+    let text: usize =
+        rows.iter().flat_map(|row| &row.0).map(|(_, value)| value.weight() / 16).sum();
+    budget.spend(rows.len().saturating_mul(comparing).saturating_add(text), node)?;
     let excluded: Vec<Row> =
         exclusions.iter().map(|item| partial_row(item, &rows, "exclude")).collect::<Read<_>>()?;
     rows.retain(|row| !excluded.iter().any(|partial| row.includes(partial)));
     if rows.len() > MAX_ROWS {
         return Err(too_many_rows(node));
     }
+    rows.shrink_to_fit();
     Ok(Matrix { rows, axes })
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 
+use super::choices::{Reach, Unowned};
+use super::event::Event;
 use super::failures::Waivers;
 use super::start::{RunAs, StartedBy};
 use super::values::{self, Read};
@@ -49,7 +51,7 @@ section! {
         /// Patterns for files that select every component.
         run_all = "run-all" as "Option<OneOrMany<Scalar>>",
         /// What a changed file that no rule matches does. The default is skip.
-        unowned = "unowned" as "Option<super::Unowned>",
+        unowned = "unowned" as "Option<Unowned>",
         /// How many runs of the whole plan may be unfinished at once.
         max_parallel = "max-parallel" as "Option<std::num::NonZeroU32>",
         /// Whether the first failure stops every other run.
@@ -91,15 +93,15 @@ section! {
         /// Components to wait for if they run, whatever their result.
         after = "after" as "Option<OneOrMany<Scalar>>",
         /// How far a change in this component reaches. The default is all.
-        run_downstream = "run-downstream" as "Option<super::Reach>",
+        run_downstream = "run-downstream" as "Option<Reach>",
         /// Which of its needs run whenever it is selected. The default is none.
-        run_upstream = "run-upstream" as "Option<super::Reach>",
+        run_upstream = "run-upstream" as "Option<Reach>",
         /// Template parameters, Jenkins parameters or workflow inputs.
-        parameters = "parameters" as "Option<Values>",
+        parameters = "parameters" as "Option<FreeMap>",
         /// Azure variables that are settable at queue time.
-        variables = "variables" as "Option<Values>",
+        variables = "variables" as "Option<FreeMap>",
         /// Whether a failure is only shown: true, or partial matrix rows.
-        allow_failure = "allow-failure" as "Option<Either<bool, OneOrMany<Values>>>",
+        allow_failure = "allow-failure" as "Option<Either<bool, OneOrMany<FreeMap>>>",
         /// Why it is not run for now.
         disabled = "disabled" as "Option<Scalar>",
         /// How long an attempt may take from its queueing. The default is 24h.
@@ -113,7 +115,7 @@ section! {
         /// Whether a merge group may reuse a pass of its own pull request.
         reuse_in_queue = "reuse-in-queue" as "Option<bool>",
         /// One run a row: a list of rows, or axes with an exclude list.
-        matrix = "matrix" as "Option<Either<Vec<Values>, Values>>",
+        matrix = "matrix" as "Option<Either<Vec<FreeMap>, FreeMap>>",
         /// Conditions that must all hold for it to run.
         when = "when" as "Option<WhenKeys<'static>>",
         /// How many of its rows may be unfinished at once.
@@ -123,11 +125,17 @@ section! {
     }
 }
 
+impl<'a> ComponentKeys<'a> {
+    pub(super) fn job_node(&self) -> Option<&'a Node> {
+        self.pipeline.or(self.workflow).or(self.jenkins)
+    }
+}
+
 section! {
     /// Conditions that must all hold.
     WhenKeys as "When" {
         /// Any of these events.
-        events = "events" as "Option<OneOrMany<super::Event>>",
+        events = "events" as "Option<OneOrMany<Event>>",
         /// Patterns for the target branch, or the pushed one.
         branches = "branches" as "Option<OneOrMany<Scalar>>",
         /// Any of these labels.
@@ -137,7 +145,7 @@ section! {
     }
 }
 
-type Values = BTreeMap<String, serde_json::Value>;
+type FreeMap = BTreeMap<String, serde_json::Value>;
 type OneOrMany<T> = Either<T, Vec<T>>;
 
 #[derive(JsonSchema)]

@@ -1,6 +1,7 @@
 //! Parameter values, and the `${{ … }}` placeholders in them.
 
 use std::fmt;
+use std::rc::Rc;
 
 use crate::text::{quoted, suggestion};
 
@@ -63,7 +64,7 @@ impl fmt::Display for Placeholder {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Part {
-    Text(String),
+    Text(Rc<str>),
     Placeholder(Placeholder),
     /// `${{ selected }}`. The planner turns it into text, which makes it part of the run's identity.
     Selected,
@@ -79,7 +80,8 @@ pub enum Syntax {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Template {
-    parts: Vec<Part>,
+    /// Shared, since each row of a matrix has most values in common with the others.
+    parts: Rc<[Part]>,
     syntax: Syntax,
 }
 
@@ -90,15 +92,15 @@ impl Template {
             let (name, after) = rest
                 .split_once("}}")
                 .ok_or("a `${{` is not closed; end the placeholder with `}}`")?;
-            parts.extend((!before.is_empty()).then(|| Part::Text(before.to_owned())));
+            parts.extend((!before.is_empty()).then(|| Part::Text(before.into())));
             parts.push(match name.trim() {
                 SELECTED => Part::Selected,
                 name => Part::Placeholder(Placeholder::parse(name)?),
             });
             text = after;
         }
-        parts.extend((!text.is_empty()).then(|| Part::Text(text.to_owned())));
-        Ok(Self { parts, syntax })
+        parts.extend((!text.is_empty()).then(|| Part::Text(text.into())));
+        Ok(Self { parts: parts.into(), syntax })
     }
 
     pub fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
@@ -108,6 +110,16 @@ impl Template {
         })
     }
 
+    /// Roughly the bytes that it takes, as it is kept or as it is written out.
+    pub fn weight(&self) -> usize {
+        let text = |part: &Part| match part {
+            Part::Text(text) => text.len(),
+            Part::Placeholder(Placeholder::Matrix(name) | Placeholder::RunId(name)) => name.len(),
+            Part::Placeholder(_) | Part::Selected => 0,
+        };
+        self.parts.iter().map(|part| 64 + text(part)).sum::<usize>().max(64)
+    }
+
     pub fn reads_selection(&self) -> bool {
         self.parts.contains(&Part::Selected)
     }
@@ -115,34 +127,38 @@ impl Template {
     /// Replaces each `${{ selected }}`.
     pub fn fill_selection(&mut self, names: &str) {
         if self.reads_selection() {
-            let text = Part::Text(self.escaped(names.to_owned()));
-            let unfilled = self.parts.iter_mut().filter(|part| **part == Part::Selected);
+            let text = Part::Text(self.escaped(names.to_owned()).into());
+            let unfilled =
+                Rc::make_mut(&mut self.parts).iter_mut().filter(|part| **part == Part::Selected);
             unfilled.for_each(|part| *part = text.clone());
         }
     }
 
     /// With each `matrix.KEY` replaced by the row's value, which is empty in a row without that key.
     pub fn for_row<'a>(&self, value_of: impl Fn(&str) -> Option<&'a Template>) -> Self {
+        if !self.placeholders().any(|it| matches!(it, Placeholder::Matrix(_))) {
+            return self.clone();
+        }
         let mut parts = Vec::new();
-        for part in &self.parts {
+        for part in self.parts.iter() {
             let Part::Placeholder(Placeholder::Matrix(key)) = part else {
                 parts.push(part.clone());
                 continue;
             };
-            parts.extend(value_of(key).into_iter().flat_map(|value| &value.parts).map(|inner| {
-                match inner {
-                    Part::Text(text) => Part::Text(self.escaped(text.clone())),
+            parts.extend(value_of(key).into_iter().flat_map(|value| value.parts.iter()).map(
+                |inner| match inner {
+                    Part::Text(text) => Part::Text(self.escaped(text.to_string()).into()),
                     placeholder => placeholder.clone(),
-                }
-            }));
+                },
+            ));
         }
-        Self { parts, syntax: self.syntax }
+        Self { parts: parts.into(), syntax: self.syntax }
     }
 
     /// The text to send. A placeholder without a value stays as it is.
     pub fn render(&self, value_of: impl Fn(&Placeholder) -> Option<String>) -> String {
         let render = |part: &Part| match part {
-            Part::Text(text) => text.clone(),
+            Part::Text(text) => text.to_string(),
             Part::Selected => format!("${{{{ {SELECTED} }}}}"),
             Part::Placeholder(placeholder) => value_of(placeholder)
                 .map_or_else(|| placeholder.to_string(), |value| self.escaped(value)),

@@ -183,3 +183,21 @@ fn only_a_change_of_meaning_counts_as_a_change() {
     assert_eq!(RulesChange::between(Some(&old), &new), expected);
     assert!(RulesChange::between(Some(&old), &rules("components: {a: {paths: a}}")).affects_all);
 }
+
+#[test]
+fn conditions_exclude_each_other_only_when_that_is_plain() {
+    for (first, second, may_both_hold) in [
+        ("events: push", "events: [schedule, pull_request]", false),
+        ("events: push", "labels: a", true),
+        ("branches: main", "branches: 'release/*'", false),
+        ("branches: release/1", "branches: 'release/*'", true),
+        ("branches: 'r*'", "branches: '*e'", true),
+        ("labels: a", "unless-labels: A", false),
+        ("labels: [a, b]", "unless-labels: a", true),
+    ] {
+        let rules =
+            rules(&format!("components: {{a: {{when: {{{first}}}}}, b: {{when: {{{second}}}}}}}"));
+        let [a, b] = [0, 1].map(|id| &rules.components[id].when);
+        assert_eq!([a.may_hold_with(b), b.may_hold_with(a)], [may_both_hold; 2], "{first}");
+    }
+}

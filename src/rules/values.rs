@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
+use super::budget::Budget;
 use super::template::{Syntax, Template};
 use crate::diagnostic::Diagnostic;
 use crate::matcher::Pattern;
@@ -124,25 +125,5 @@ fn json(node: &Node) -> String {
                 .map(|entry| format!("{}:{}", string(&entry.key), json(&entry.value)));
             format!("{{{}}}", Vec::from_iter(pairs).join(","))
         }
-    }
-}
-
-/// Bounds what a small file can grow into through defaults, braces and matrices.
-pub struct Budget(usize);
-
-impl Budget {
-    pub fn new() -> Self {
-        Self(4 * crate::yaml::MAX_WEIGHT)
-    }
-
-    pub fn spend(&mut self, weight: usize, cause: &Node) -> Read<()> {
-        self.0 = self.0.checked_sub(weight).ok_or_else(|| {
-            Diagnostic::at(
-                cause.span,
-                "the rules are over 256 MiB once defaults, braces and matrices are expanded",
-            )
-            .help("make the defaults or the matrices smaller")
-        })?;
-        Ok(())
     }
 }

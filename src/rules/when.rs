@@ -1,52 +1,12 @@
-//! The occasion of a plan, and a component's conditions on it.
+//! A component's conditions on the event, the branch and the labels.
 
-use schemars::JsonSchema;
-
+use super::budget::Budget;
+use super::event::{Event, Occasion};
 use super::syntax::WhenKeys;
-use super::values::{self, Budget, Read};
+use super::values::{self, Read};
 use crate::diagnostic::Diagnostic;
 use crate::matcher::{LeadingFolders, Matcher, Pattern};
 use crate::yaml::Node;
-
-/// The kinds of event that rules can tell apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, JsonSchema)]
-#[schemars(rename_all = "snake_case")]
-pub enum Event {
-    #[default]
-    PullRequest,
-    MergeGroup,
-    Push,
-    Schedule,
-    WorkflowDispatch,
-}
-
-impl Event {
-    pub const NAMES: [(&str, Self); 7] = [
-        ("pull_request", Self::PullRequest),
-        ("pull_request_target", Self::PullRequest),
-        ("issue_comment", Self::PullRequest),
-        ("merge_group", Self::MergeGroup),
-        ("push", Self::Push),
-        ("schedule", Self::Schedule),
-        ("workflow_dispatch", Self::WorkflowDispatch),
-    ];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::NAMES.iter().find(|(known, _)| *known == name).map(|(_, event)| *event)
-    }
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES.iter().find(|(_, event)| *event == self).map_or("", |(name, _)| name)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Occasion {
-    pub event: Event,
-    /// The target branch, or the pushed one.
-    pub branch: String,
-    pub labels: Vec<String>,
-}
 
 /// An empty list is no condition.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -90,6 +50,35 @@ impl When {
             && (self.branches == other.branches
                 || !subtracts && allows_all(&self.branches, &other.branches))
             && self.unless_labels.iter().all(|label| other.unless_labels.contains(label))
+    }
+
+    /// Empty if any event will do.
+    #[allow(dead_code)]
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// False only if the two plainly exclude each other.
+    #[allow(dead_code)]
+    pub fn may_hold_with(&self, other: &Self) -> bool {
+        let share_no_event = !self.events.is_empty()
+            && !other.events.is_empty()
+            && !self.events.iter().any(|event| other.events.contains(event));
+        !share_no_event && !self.is_ruled_out_by(other) && !other.is_ruled_out_by(self)
+    }
+
+    /// Whether `other` refuses each label that this asks for, or each branch that it names in full.
+    fn is_ruled_out_by(&self, other: &Self) -> bool {
+        let is_refused = |label: &String| {
+            other.unless_labels.iter().any(|refused| refused.to_lowercase() == label.to_lowercase())
+        };
+        let mut allowed = Matcher::new([&other.branches[..]], LeadingFolders::DoNotMatch);
+        let is_elsewhere = |branch: &Pattern| {
+            branch.subtracts
+                || !branch.text.contains(['*', '?', '[', '{']) && !allowed.is_match(&branch.text)
+        };
+        !self.labels.is_empty() && self.labels.iter().all(is_refused)
+            || self.reads_branch() && other.reads_branch() && self.branches.iter().all(is_elsewhere)
     }
 
     pub fn reads_branch(&self) -> bool {

@@ -43,7 +43,7 @@ fn json_has_the_promised_fields_and_does_not_depend_on_the_order_of_paths() {
         ("/components/1", json!({"reason": "downstream", "via": ["net"], "runs": ["app"]})),
         (
             "/runs/1",
-            json!({"component": "app", "pipeline": 3, "parameters": {}, "waits-for": ["net"]}),
+            json!({"component": "app", "pipeline": 3, "started-by": "dispatcher", "parameters": {}, "waits-for": ["net"]}),
         ),
     ] {
         for (key, value) in expected.as_object().unwrap() {
@@ -115,4 +115,32 @@ fn a_closed_pipe_is_no_error() {
             repository.cli(arguments).stdin(Stdio::null()).stdout(writer).output().unwrap();
         assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]), "{arguments}");
     }
+}
+
+#[test]
+fn each_format_says_who_starts_a_run() {
+    let repository = repository();
+    repository.write(
+        fakes::RULES,
+        "components:
+          core: {paths: core, pipeline: 1, started-by: azure}
+          net: {paths: net, pipeline: 2, needs: core}
+          app: {paths: app, pipeline: 3, artifacts-from: {built: core}}",
+    );
+    for format in ["text", "markdown"] {
+        let shown = repository.run(&format!("plan core/x --format {format}")).passed();
+        let words = ["pipeline 1, started by Azure", "pipeline 2, started by the dispatcher"];
+        mentions(&shown.replace('`', ""), &words);
+    }
+    let starters = |arguments: &str| {
+        let plan = repository.run(&format!("plan --format json {arguments}")).json();
+        json!(Vec::from_iter(plan["runs"].as_array().unwrap().iter().map(|it| &it["started-by"])))
+    };
+    assert_eq!(starters("core/x"), json!(["azure", "dispatcher", "dispatcher"]));
+    assert_eq!(starters("--event schedule"), json!(["dispatcher", "dispatcher", "dispatcher"]));
+    assert_eq!(starters("--event push app/x"), json!(["azure", "dispatcher"]));
+
+    repository.write(fakes::RULES, format!("defaults: {{started-by: azure}}\n{RULES}"));
+    let push = repository.run("plan --event push core/x").passed();
+    mentions(&push, &["Nothing to run", "core: a push is left to Azure"]);
 }

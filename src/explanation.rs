@@ -21,18 +21,22 @@ pub struct Explainer<'a> {
 }
 
 /// The pattern that has the last word on a path in one list, and the last that it overrules.
-struct Decision<'a> {
+struct DecidingPattern<'a> {
     winner: &'a Pattern,
     overruled: Option<&'a Pattern>,
 }
 
 /// `None` if the list never includes the path, whatever it excludes.
-fn decide<'a>(list: &'a [Pattern], path: &str, leading: LeadingFolders) -> Option<Decision<'a>> {
+fn decide<'a>(
+    list: &'a [Pattern],
+    path: &str,
+    leading: LeadingFolders,
+) -> Option<DecidingPattern<'a>> {
     let mut singly = Matcher::new(list.chunks(1), leading);
     let mut matches = singly.decide(path).iter().rev().map(|hit| &list[hit.list]);
     let winner = matches.next()?;
     let overruled = matches.find(|pattern| pattern.subtracts != winner.subtracts);
-    (!winner.subtracts || overruled.is_some()).then_some(Decision { winner, overruled })
+    (!winner.subtracts || overruled.is_some()).then_some(DecidingPattern { winner, overruled })
 }
 
 impl Explainer<'_> {
@@ -54,7 +58,7 @@ impl Explainer<'_> {
     /// A line for each list of patterns that has a word on the path.
     fn decisions(&self, path: &str) -> Vec<String> {
         let settings = &self.rules.settings;
-        let describe = |owner: &str, decision: Decision<'_>| {
+        let describe = |owner: &str, decision: DecidingPattern<'_>| {
             let verb = if decision.winner.subtracts { "excluded" } else { "matched" };
             let mut line =
                 format!("{}: {verb} by {}", printable(owner), self.cite(decision.winner));

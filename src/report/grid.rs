@@ -1,12 +1,17 @@
 //! A matrix's runs in Markdown: a grid for two axes, and otherwise a table.
 
 use super::escape::{code, row, table_head};
-use super::markdown::linked_result;
-use super::page::Page;
+use super::page::BoundedPage;
 use super::view::RunView;
+use super::wording::linked_result;
 use crate::plan::{Plan, RunId, Stage};
 
-pub fn write(page: &mut Page, plan: &Plan<'_>, stage: &Stage<'_>, views: Option<&[RunView]>) {
+pub fn write(
+    page: &mut BoundedPage,
+    plan: &Plan<'_>,
+    stage: &Stage<'_>,
+    views: Option<&[RunView]>,
+) {
     let Some(matrix) = &stage.component.matrix else { return };
     let heading = format!("### {}\n\n", code(&stage.component.name));
     let cell = |run: RunId| match views {

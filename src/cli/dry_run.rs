@@ -3,17 +3,17 @@
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-
-use super::Exit;
 use super::files::{self, RulesFile, RulesOption};
+use super::occasion::OccasionOptions;
+use super::output::{finished_printing, print};
+use super::source::ChangeSource;
 use crate::changes::{self, Changes};
-use crate::error::{Error, Result};
-use crate::git::{Git, short_branch};
+use crate::error::{Error, Exit, Result};
+use crate::git::Git;
 use crate::plan::{self, Plan, Request};
 use crate::report::markdown::Report;
 use crate::report::{json, mermaid, terminal};
-use crate::rules::{self, Event, Occasion, Rules, RulesChange};
+use crate::rules::{self, Event, Rules, RulesChange};
 
 const MAX_INPUT_BYTES: usize = 1 << 30;
 
@@ -22,7 +22,7 @@ const MAX_INPUT_BYTES: usize = 1 << 30;
 #[command(
     after_help = "With no source of changes, the working tree is compared with its merge base on the default branch."
 )]
-pub struct Arguments {
+pub struct PlanArguments {
     /// Changed files
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -60,54 +60,7 @@ enum Format {
     Mermaid,
 }
 
-#[derive(clap::Args)]
-pub struct OccasionOptions {
-    /// The event to plan for
-    #[arg(long, value_name = "NAME", default_value = "pull_request")]
-    #[arg(value_parser = PossibleValuesParser::new(Event::NAMES.map(|(name, _)| name)).map(|name| Event::named(&name).unwrap_or_default()))]
-    event: Event,
-    /// The target or pushed branch [default: the default branch]
-    #[arg(long, value_name = "NAME")]
-    branch: Option<String>,
-    /// A label on the pull request; may be repeated
-    #[arg(long, value_name = "NAME")]
-    label: Vec<String>,
-}
-
-impl OccasionOptions {
-    /// `likely_branch` is asked only if the rules care.
-    pub fn occasion(
-        &self,
-        rules: &Rules,
-        likely_branch: impl FnOnce() -> Option<String>,
-    ) -> Occasion {
-        let matters = rules.components.iter().any(|component| component.when.reads_branch());
-        let guessed = || likely_branch().or_else(|| Git::discover()?.default_branch());
-        let branch = self
-            .branch
-            .clone()
-            .or_else(|| matters.then(guessed).flatten())
-            .unwrap_or_else(|| "main".to_owned());
-        Occasion {
-            event: self.event,
-            branch: short_branch(&branch).to_owned(),
-            labels: self.label.clone(),
-        }
-    }
-}
-
-/// What to plan.
-#[derive(Default)]
-pub(super) struct Source {
-    /// `None` selects everything.
-    pub changes: Option<Changes>,
-    /// The rules file before the change, if the source can tell.
-    pub earlier_rules: Option<Vec<u8>>,
-    pub branch: Option<String>,
-    pub labels: Vec<String>,
-}
-
-pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
+pub(super) fn run(arguments: &PlanArguments) -> Result<Exit> {
     let (file, source) = match &arguments.pr {
         Some(pull_request) => super::pull::read(pull_request, &arguments.rules)?,
         None => {
@@ -142,13 +95,13 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
 }
 
 /// Another revision is planned with its own rules, if it has any and none are named.
-fn rules_at_head(arguments: &Arguments) -> Option<Result<RulesFile>> {
+fn rules_at_head(arguments: &PlanArguments) -> Option<Result<RulesFile>> {
     let head = arguments.head.as_ref().filter(|_| arguments.rules.rules.is_none())?;
     let git = Git::discover()?;
     Some(RulesFile::at_default_path(&git.file_at(&git.commit(head).ok()?, rules::DEFAULT_PATH)?))
 }
 
-fn local_source(arguments: &Arguments, file: &RulesFile) -> Result<Source> {
+fn local_source(arguments: &PlanArguments, file: &RulesFile) -> Result<ChangeSource> {
     let read = |path: &Path| {
         let bytes = files::read(path, MAX_INPUT_BYTES + 1)?;
         if bytes.len() > MAX_INPUT_BYTES {
@@ -169,14 +122,14 @@ fn local_source(arguments: &Arguments, file: &RulesFile) -> Result<Source> {
     } else if arguments.base.is_none()
         && matches!(arguments.occasion.event, Event::Schedule | Event::WorkflowDispatch)
     {
-        return Ok(Source::default());
+        return Ok(ChangeSource::default());
     } else {
         return git_source(arguments, file);
     };
-    Ok(Source { changes: Some(changes), ..Source::default() })
+    Ok(ChangeSource { changes: Some(changes), ..ChangeSource::default() })
 }
 
-fn git_source(arguments: &Arguments, file: &RulesFile) -> Result<Source> {
+fn git_source(arguments: &PlanArguments, file: &RulesFile) -> Result<ChangeSource> {
     let git = Git::discover().ok_or_else(|| {
         let fix = "name the changed files, or use --files or --diff";
         Error::Input(format!("this folder is not in a git repository; {fix}"))
@@ -198,7 +151,7 @@ fn git_source(arguments: &Arguments, file: &RulesFile) -> Result<Source> {
         .as_ref()
         .filter(|path| changes.contains(path))
         .and_then(|path| git.file_at(&old, path));
-    Ok(Source {
+    Ok(ChangeSource {
         changes: Some(changes),
         earlier_rules,
         branch: arguments.occasion.branch.is_none().then(|| git.branch_named(&base)).flatten(),
@@ -208,19 +161,17 @@ fn git_source(arguments: &Arguments, file: &RulesFile) -> Result<Source> {
 
 fn show(plan: &Plan<'_>, format: Format) -> Result<()> {
     match format {
-        Format::Text => super::print(&terminal::plan(plan)),
-        Format::Mermaid => super::print(&mermaid::graph(plan, None)),
+        Format::Text => print(&terminal::plan(plan)),
+        Format::Mermaid => print(&mermaid::graph(plan, None)),
         Format::Markdown => {
             let report = Report { plan, views: None };
-            super::print(&format!("## {}\n\n{}", report.title(), report.body(usize::MAX)))
+            print(&format!("## {}\n\n{}", report.title(), report.body(usize::MAX)))
         }
         Format::Json => {
             let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
             let written =
                 serde_json::to_writer(&mut out, &json::plan(plan)).map_err(std::io::Error::from);
-            super::finished_printing(
-                written.and_then(|()| writeln!(out)).and_then(|()| out.flush()),
-            )
+            finished_printing(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()))
         }
     }
 }

@@ -1,0 +1,14 @@
+//! What a source of changes can tell the planner.
+
+use crate::changes::Changes;
+
+/// What to plan.
+#[derive(Default)]
+pub struct ChangeSource {
+    /// `None` selects everything.
+    pub changes: Option<Changes>,
+    /// The rules file before the change, if the source can tell.
+    pub earlier_rules: Option<Vec<u8>>,
+    pub branch: Option<String>,
+    pub labels: Vec<String>,
+}
