@@ -20,8 +20,10 @@ pub type Target = fn(&[u8]);
 pub const TARGETS: &[(&str, Target)] = &[
     ("comment", comment),
     ("duration", duration),
+    ("graph", crate::discovery::fuzzing::graph),
     ("import", import),
     ("list", list),
+    ("manifests", crate::discovery::fuzzing::manifests),
     ("mark", mark),
     ("patch", patch),
     ("pattern", pattern),

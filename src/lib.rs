@@ -7,6 +7,8 @@ mod audit;
 mod changes;
 mod diagnostic;
 mod digest;
+#[allow(dead_code, unused_imports)]
+mod discovery;
 mod explanation;
 mod gate;
 mod graph;

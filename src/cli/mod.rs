@@ -1,5 +1,7 @@
 //! The command line.
 
+#[allow(dead_code)]
+mod dependencies;
 mod dry_run;
 mod explain;
 mod files;
@@ -11,6 +13,7 @@ mod pull;
 mod remote;
 mod replay;
 mod source;
+mod tracked;
 mod validate;
 
 use std::io::Write;

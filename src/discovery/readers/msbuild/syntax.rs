@@ -1,0 +1,78 @@
+//! The few elements of an MSBuild file that lead to other projects.
+
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use crate::discovery::readers::manifest::{Malformed, Manifest};
+
+pub enum Element {
+    /// The name is in lower case.
+    Property {
+        name: String,
+        value: String,
+        is_conditional: bool,
+    },
+    Import {
+        project: String,
+        line: usize,
+    },
+    ProjectReference {
+        include: String,
+        line: usize,
+    },
+}
+
+/// In the order of the file.
+pub fn parse(manifest: &Manifest<'_>) -> Result<Vec<Element>, Malformed> {
+    let mut reader = Reader::from_str(&manifest.text);
+    reader.config_mut().expand_empty_elements = true;
+    let mut elements = Vec::new();
+    // Each open element's name in lower case, and whether it or one around it has a condition.
+    let mut open: Vec<(String, bool)> = Vec::new();
+    let mut text = String::new();
+    loop {
+        let line = manifest.line_at(reader.buffer_position() as usize);
+        let malformed =
+            |cause: String| Malformed { line, reason: format!("not valid XML: {cause}") };
+        match reader.read_event().map_err(|error| malformed(error.to_string()))? {
+            Event::Start(start) => {
+                let name = start.local_name().into_inner().to_ascii_lowercase();
+                let value = |key| attribute(&start, key).map_err(|it| malformed(it.to_string()));
+                elements.extend(match &*name {
+                    "import" => value("Project")?.map(|project| Element::Import { project, line }),
+                    "projectreference" => {
+                        value("Include")?.map(|include| Element::ProjectReference { include, line })
+                    }
+                    _ => None,
+                });
+                let is_inside_condition = open.last().is_some_and(|&(_, has_one)| has_one);
+                let is_conditional =
+                    is_inside_condition || name == "otherwise" || value("Condition")?.is_some();
+                open.push((name, is_conditional));
+                text.clear();
+            }
+            Event::Text(content) => text.push_str(&content.xml10_content()),
+            Event::End(_) => {
+                if let Some((name, is_conditional)) = open.pop()
+                    && open.last().is_some_and(|(parent, _)| parent == "propertygroup")
+                {
+                    let value = text.trim().to_owned();
+                    elements.push(Element::Property { name, value, is_conditional });
+                }
+            }
+            Event::Eof if open.is_empty() => return Ok(elements),
+            Event::Eof => return Err(malformed("it ends inside an element".to_owned())),
+            _ => {}
+        }
+    }
+}
+
+fn attribute(element: &BytesStart<'_>, name: &str) -> quick_xml::Result<Option<String>> {
+    for attribute in element.attributes() {
+        let attribute = attribute?;
+        if attribute.key.0.eq_ignore_ascii_case(name) {
+            return Ok(Some(attribute.normalized_value(XmlVersion::Implicit1_0)?.into_owned()));
+        }
+    }
+    Ok(None)
+}
