@@ -26,14 +26,15 @@ target_link_libraries(app PRIVATE $<BUILD_INTERFACE:Space::e> imported)
         ("e/CMakeLists.txt", "add_library(e)\ninstall(EXPORT all NAMESPACE Space::)"),
         ("unused/CMakeLists.txt", "add_library(unused)\nadd_library(imported SHARED IMPORTED)"),
         ("bad/CMakeLists.txt", "\nadd_library(m"),
-        ("template.cmake", "@PACKAGE_INIT@r"
+        ("template.cmake", "@PACKAGE_INIT@"),
+    ]), @r"
     app -> a (app/CMakeLists.txt:11)
     app -> b (app/CMakeLists.txt:11)
     app -> c (app/CMakeLists.txt:11)
     app -> d (app/CMakeLists.txt:11)
     app -> e (app/CMakeLists.txt:12)
     skipped bad/CMakeLists.txt:2
-    "");
+    ");
 }
 
 #[test]
