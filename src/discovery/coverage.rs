@@ -31,12 +31,18 @@ pub struct Layout<'a> {
 pub struct Part {
     /// Positions in the dependencies' `paths`.
     pub files: Vec<usize>,
-    /// The components that own these files, and those that build the unit but leave them out with `!`.
+    /// In order, the components that own these files and those that build the unit but leave them out with `!`.
     pub holders: Vec<ComponentId>,
     /// The holder to name in `uses`, if naming one would not select far too much.
     pub provider: Option<ComponentId>,
     selects_all: bool,
     hits: Vec<Hit>,
+}
+
+impl Part {
+    pub fn is_held_by(&self, component: ComponentId) -> bool {
+        self.holders.binary_search(&component).is_ok()
+    }
 }
 
 pub struct Coverage {
@@ -118,7 +124,8 @@ impl Coverage {
             };
             for part in parts {
                 let claims = part.hits.iter().filter_map(|hit| {
-                    let as_builder = builders.iter().find(|(id, _)| *id == hit.list).copied();
+                    let at = builders.binary_search_by_key(&hit.list, |&(id, _)| id);
+                    let as_builder = at.ok().map(|at| builders[at]);
                     as_builder.or((!hit.subtracts).then_some((hit.list, hit.pattern)))
                 });
                 let suitable = claims.filter(|&claim| suits(claim)).map(|(id, _)| id);

@@ -156,7 +156,7 @@ fn demand(dependencies: &Dependencies<'_>, coverage: &Coverage) -> Demand {
             for &at in &dependencies.outgoing[from] {
                 let edge = &dependencies.edges[at];
                 let parts = || coverage.parts(edge.to);
-                if is_held && parts().all(|part| part.holders.contains(&component)) {
+                if is_held && parts().all(|part| part.is_held_by(component)) {
                     if held_by[edge.to].replace(component) != Some(component) {
                         pending.push((edge.to, true));
                     }

@@ -182,7 +182,8 @@ impl<'a> Dependant<'a> {
     }
 
     fn is_selected_by(&self, part: &Part) -> bool {
-        part.holders.iter().any(|&id| self.is_next_to(id))
+        part.is_held_by(self.component)
+            || part.holders.iter().any(|&id| self.is_next_to(id))
             || part.holders.iter().any(|&id| self.is_reached_from(id))
     }
 
