@@ -111,3 +111,28 @@ fn a_file_that_expands_without_bound_is_named() {
     let loops = "foreach(x 1 2 3 4 5 6 7 8 9)\n".repeat(12) + "set(y ${y}${y}.)";
     assert_eq!(edges(&[("a/CMakeLists.txt", &loops)]), "skipped a/CMakeLists.txt:0");
 }
+
+#[test]
+fn folders_are_read_in_the_order_in_which_they_are_added() {
+    let found = edges(&[
+        ("CMakeLists.txt", "add_subdirectory(z)\nadd_subdirectory(app)"),
+        ("z/CMakeLists.txt", "cuda_add_library(z)\nset(Z_LIBRARY z PARENT_SCOPE)"),
+        ("app/CMakeLists.txt", "target_link_libraries(app ${Z_LIBRARY})"),
+    ]);
+    assert!(found.contains("app -> z (app/CMakeLists.txt:1)"), "{found}");
+}
+
+#[test]
+fn a_package_is_also_known_by_what_it_installs() {
+    let app = "find_package(A)\nfind_package(b)\nfind_package(c)\nlink_libraries(Space::d)";
+    let found = edges(&[
+        ("app/CMakeLists.txt", app),
+        ("a/CMakeLists.txt", "install(EXPORT all FILE AConfig.cmake NAMESPACE Space::)"),
+        ("b/CMakeLists.txt", "project(B)"),
+        ("c/CMakeLists.txt", "add_library(c)"),
+        ("d/CMakeLists.txt", "add_library(x)\nset_target_properties(x PROPERTIES EXPORT_NAME d)"),
+    ]);
+    let expected = ["a", "b", "c", "d"].into_iter().zip(1..);
+    let expected = expected.map(|(to, line)| format!("app -> {to} (app/CMakeLists.txt:{line})"));
+    assert_eq!(found, Vec::from_iter(expected).join("\n"));
+}

@@ -42,6 +42,8 @@ pub struct Interpreter<'a, Observer> {
     functions: HashMap<String, Function<'a>>,
     /// The folders whose variables are in scope, outermost first.
     folders: Vec<&'a str>,
+    /// Each folder that was added, with how many were added before it.
+    added: HashMap<String, usize>,
     // These last for one folder.
     included: HashSet<&'a str>,
     running: Vec<&'a str>,
@@ -63,6 +65,7 @@ impl<'a, Observer: FnMut(Effect<'a, '_>)> Interpreter<'a, Observer> {
             variables: Variables { frames: vec![Frame::new()] },
             functions: HashMap::new(),
             folders: Vec::new(),
+            added: HashMap::new(),
             included: HashSet::new(),
             running: Vec::new(),
             call_site: None,
@@ -88,6 +91,11 @@ impl<'a, Observer: FnMut(Effect<'a, '_>)> Interpreter<'a, Observer> {
         self.spent = 0;
         self.run_file(manifest);
         self.spent <= BUDGET
+    }
+
+    /// Where a folder stands among all that `add_subdirectory` has named.
+    pub fn position(&self, folder: &str) -> Option<usize> {
+        self.added.get(folder).copied()
     }
 
     fn folder(&self) -> &'a str {
@@ -179,6 +187,11 @@ impl<'a, Observer: FnMut(Effect<'a, '_>)> Interpreter<'a, Observer> {
                 let Some(path) = self.find_script(wanted) else { return };
                 self.run_file(path);
                 arguments = vec![absolute(path)];
+            }
+            ("add_subdirectory", [inner, ..]) => {
+                let Some(inner) = resolve_expanded(self.folder(), inner) else { return };
+                let position = self.added.len();
+                self.added.entry(inner).or_insert(position);
             }
             ("target_link_libraries", _) => {
                 arguments.extend(self.variables.alternatives(&command.words));

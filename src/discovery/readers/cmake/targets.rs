@@ -4,13 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::LISTS;
 use super::interpreter::Effect;
-use crate::discovery::paths::{
-    ancestors, child, common_folder, file_name, is_beside_code, parent, resolve_expanded, within,
-};
+use super::packages::{Packages, nearest};
+use crate::discovery::paths::{ancestors, child, parent, resolve_expanded, within};
 use crate::discovery::units::{Collector, Extent, Location, UnitId};
-
-/// A name that more folders than this define, all equally near, is too common to mean one of them.
-const MAX_NAMESAKES: usize = 3;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Mention {
@@ -29,13 +25,11 @@ enum Mention {
 #[derive(Default)]
 pub struct Targets<'a> {
     /// The folders that define each target or alias.
-    defined: HashMap<String, BTreeSet<&'a str>>,
-    /// The folders that name each project, in lower case.
-    projects: HashMap<String, BTreeSet<&'a str>>,
+    defined: HashMap<String, BTreeSet<String>>,
     project_folders: HashSet<&'a str>,
     target_folders: HashSet<&'a str>,
-    library_folders: BTreeSet<&'a str>,
-    /// Those that `install(EXPORT)` and the like put before targets' names, in lower case.
+    packages: Packages<'a>,
+    /// The projects' names, and what `install(EXPORT)` and the like put before targets', in lower case.
     namespaces: HashSet<String>,
     mentions: BTreeMap<(&'a str, Mention), Location<'a>>,
     included: HashSet<String>,
@@ -51,17 +45,19 @@ impl<'a> Targets<'a> {
         let source_folders = || paths().map(|file| parent(&file).to_owned()).filter(outside);
         let linked = |words| pieces(words).map(|name| Mention::Target(name.to_owned()));
         let mut mentions = Vec::new();
+        // CUDA, HIP, Qt and others supply wrappers, such as `cuda_add_library`.
+        let wrapped = ["add_library", "add_executable"].into_iter().find(|it| name.ends_with(it));
+        let name = wrapped.unwrap_or(name);
         match name {
             "project" => {
-                self.projects.entry(first.to_lowercase()).or_default().insert(folder);
+                self.packages.add_project(first, folder);
+                self.namespaces.insert(first.to_lowercase());
                 self.project_folders.insert(folder);
             }
             "add_library" | "add_executable" | "add_custom_target" if !has("IMPORTED") => {
-                self.defined.entry(first.clone()).or_default().insert(folder);
+                self.defined.entry(first.clone()).or_default().insert(folder.to_owned());
                 self.target_folders.insert(folder);
-                if name == "add_library" {
-                    self.library_folders.insert(folder);
-                }
+                self.packages.add_target(first, folder, name == "add_library");
                 let objects = rest.iter().filter(|it| has("ALIAS") || it.contains("$<TARGET_"));
                 mentions.extend(objects.flat_map(|word| linked(std::slice::from_ref(word))));
                 if name != "add_custom_target" {
@@ -96,10 +92,27 @@ impl<'a> Targets<'a> {
                 mentions.extend(path(first).map(Mention::Script));
             }
             _ => {
-                let namespaces = arguments.windows(2).filter(|pair| pair[0] == "NAMESPACE");
-                let namespaces =
-                    namespaces.map(|pair| pair[1].trim_end_matches(':').to_lowercase());
-                self.namespaces.extend(namespaces);
+                for (keyword, value) in arguments.iter().zip(rest) {
+                    match &**keyword {
+                        "NAMESPACE" => {
+                            _ = self.namespaces.insert(value.trim_end_matches(':').to_lowercase())
+                        }
+                        "EXPORT_NAME" => {
+                            _ = self
+                                .defined
+                                .entry(value.clone())
+                                .or_default()
+                                .insert(folder.to_owned())
+                        }
+                        _ => {}
+                    }
+                }
+                if ["install", "export", "configure_", "write_basic_"]
+                    .iter()
+                    .any(|it| name.starts_with(it))
+                {
+                    arguments.iter().for_each(|file| self.packages.add_file(file, folder));
+                }
             }
         }
         for mention in mentions {
@@ -111,8 +124,8 @@ impl<'a> Targets<'a> {
         self.included.contains(script)
     }
 
-    pub fn add_edges(&self, found: &mut Collector<'_>) {
-        let configured = package_configurations(found);
+    pub fn add_edges(mut self, found: &mut Collector<'_>) {
+        self.packages.add_tracked_files(found.tree);
         let project = |found: &mut Collector<'_>, folder| found.project(&child(folder, LISTS));
         for ((folder, mention), &at) in &self.mentions {
             let from = project(found, folder);
@@ -130,7 +143,7 @@ impl<'a> Targets<'a> {
                     }
                 }
                 Mention::Package(name) => {
-                    for other in self.package_folders(name, folder, &configured) {
+                    for other in self.packages.folders(name, folder) {
                         let to = project(found, other);
                         found.edge(from, to, at);
                     }
@@ -190,68 +203,14 @@ impl<'a> Targets<'a> {
     }
 
     /// `Space::name` without an alias means the target `name` as it is installed.
-    fn definers(&self, name: &str, from: &str) -> Vec<&'a str> {
+    fn definers(&self, name: &str, from: &str) -> Vec<&str> {
         let installed = || {
             let (space, bare) = name.rsplit_once("::")?;
-            let space = space.to_lowercase();
-            let is_ours = self.namespaces.contains(&space) || self.projects.contains_key(&space);
-            self.defined.get(bare).filter(|_| is_ours)
+            self.defined.get(bare).filter(|_| self.namespaces.contains(&space.to_lowercase()))
         };
         let folders = self.defined.get(name).or_else(installed);
         folders.map(|folders| nearest(folders, from)).unwrap_or_default()
     }
-
-    /// The package's own folder, and those of its libraries.
-    fn package_folders<'s>(
-        &'s self,
-        name: &str,
-        from: &str,
-        configured: &'s HashMap<String, BTreeSet<&'s str>>,
-    ) -> Vec<&'s str> {
-        let mut folders = Vec::new();
-        let candidates = self.projects.get(name).or(configured.get(name));
-        for top in candidates.map(|folders| nearest(folders, from)).unwrap_or_default() {
-            let after = self.library_folders.range(top..).take_while(|it| it.starts_with(top));
-            let libraries = after.filter(|folder| {
-                within(top, folder).is_some_and(|inner| !inner.split('/').any(is_beside_code))
-            });
-            let libraries = Vec::from_iter(libraries.copied());
-            // An example is often named after the package that it shows.
-            if !libraries.is_empty() || configured.contains_key(name) {
-                folders.extend(libraries.into_iter().chain([top]));
-            }
-        }
-        folders
-    }
-}
-
-/// For each package that has a `NameConfig.cmake` or a template of one, the folders that hold them.
-fn package_configurations<'a>(found: &Collector<'a>) -> HashMap<String, BTreeSet<&'a str>> {
-    let mut packages: HashMap<String, BTreeSet<&str>> = HashMap::new();
-    for &path in &found.tree.paths {
-        let name = file_name(path);
-        let name = name.strip_suffix(".in").unwrap_or(name);
-        let Some(package) =
-            name.strip_suffix("Config.cmake").or(name.strip_suffix("-config.cmake"))
-        else {
-            continue;
-        };
-        let has_lists = |folder: &&str| found.tree.file(&child(folder, LISTS)).is_some();
-        if let Some(folder) = ancestors(parent(path)).find(has_lists).filter(|it| !it.is_empty()) {
-            packages.entry(package.to_lowercase()).or_default().insert(folder);
-        }
-    }
-    packages
-}
-
-fn nearest<'a>(folders: &BTreeSet<&'a str>, from: &str) -> Vec<&'a str> {
-    if let Some(own) = folders.get(from) {
-        return vec![own];
-    }
-    let nearness = |folder: &str| common_folder(from, folder).len();
-    let best = folders.iter().map(|folder| nearness(folder)).max();
-    let nearest = Vec::from_iter(folders.iter().copied().filter(|it| Some(nearness(it)) == best));
-    if nearest.len() <= MAX_NAMESAKES { nearest } else { Vec::new() }
 }
 
 /// The names and paths in some arguments, also within generator expressions such as `$<$<A:b>:name>`.
