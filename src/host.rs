@@ -23,6 +23,11 @@ pub trait Host {
     /// Writes one line to the job's log.
     fn print(&self, line: &str);
 
+    /// Whether each request gets a line in the log.
+    fn logs_requests(&self) -> bool {
+        false
+    }
+
     /// Completes when the job is told to stop.
     fn interrupted(&self) -> LocalBoxFuture<'_, ()>;
 }
@@ -32,6 +37,9 @@ pub enum SendError {
     /// No connection was made, so the request had no effect.
     #[error("{0}")]
     NotSent(String),
+    /// No connection was made, because the server's certificate was not accepted.
+    #[error("{0}")]
+    Untrusted(String),
     /// The request may have had its effect.
     #[error("{0}")]
     NoReply(String),

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::gate::{DetailLevel, Drafts, Options, PerRunChecks, Scope};
 use crate::github::{self, GitHub};
 use crate::host::Host;
-use crate::net::{Base, Net, Reader, Renewed, Service, bearer};
+use crate::net::{Audience, Base, Net, Renewed, Service, bearer};
 use crate::rules;
 use crate::systems::azure::{self, Azure, Federation};
 use crate::systems::{Jenkins, System, Systems, Workflows};
@@ -92,7 +92,7 @@ impl<'a> Inputs<'a> {
         let wait = self.duration("wait", Duration::ZERO).unwrap_or(5 * HOUR + 45 * MINUTE);
         let is_sweep = self.command().is_ok_and(|command| command == Command::Sweep);
         let net =
-            Net::new(host, Reader::Runner, poll, if is_sweep { Duration::ZERO } else { wait });
+            Net::new(host, Audience::Runner, poll, if is_sweep { Duration::ZERO } else { wait });
         SECRETS.iter().filter_map(|name| self.input(name)).for_each(|secret| net.log.mask(secret));
         net
     }
@@ -171,12 +171,14 @@ impl<'a> Inputs<'a> {
         })
     }
 
-    fn github_credential(&self, net: &Net) -> Result<github::Credential> {
+    fn github_credential(&self, net: &Net) -> Result<github::GitHubCredential> {
         match (self.input("app-id"), self.input("app-private-key"), self.input("github-token")) {
-            (Some(id), Some(key), _) => github::Credential::app(net, id, key),
+            (Some(id), Some(key), _) => github::GitHubCredential::app(net, id, key),
             (Some(_), None, _) => Err(lacking("app-id", "app-private-key")),
             (None, Some(_), _) => Err(lacking("app-private-key", "app-id")),
-            (None, None, Some(token)) => github::Credential::token(net, "`github-token`", token),
+            (None, None, Some(token)) => {
+                github::GitHubCredential::token(net, "`github-token`", token)
+            }
             (None, None, None) => Err(Error::Input(
                 "the input `github-token` is empty; leave it out to use the job's own token".into(),
             )),
@@ -192,9 +194,11 @@ impl<'a> Inputs<'a> {
         };
         let project = azure::project_url("the input `azure-devops-project-url`", project)?;
         let credential = match (token, client_id) {
-            (Some(token), None) => azure::Credential::token(net, "`azure-devops-token`", token),
+            (Some(token), None) => {
+                azure::AzureCredential::token(net, "`azure-devops-token`", token)
+            }
             (None, Some(client_id)) => {
-                azure::Credential::Federated(Box::new(self.federation(net, client_id)?))
+                azure::AzureCredential::Federated(Box::new(self.federation(net, client_id)?))
             }
             (None, None) => {
                 return Err(lacking(
@@ -250,7 +254,7 @@ impl<'a> Inputs<'a> {
     }
 }
 
-pub fn github_api(variables: &Variables) -> &str {
+fn github_api(variables: &Variables) -> &str {
     variables.get("GITHUB_API_URL").unwrap_or("https://api.github.com")
 }
 

@@ -14,7 +14,7 @@ use crate::dispatch::{self, Outcome};
 use crate::error::{Exit, Result};
 use crate::host::Host;
 use crate::native;
-use crate::net::{Net, Reader};
+use crate::net::{Audience, Net};
 use crate::report::Conclusion;
 use crate::sha::Sha;
 
@@ -35,7 +35,7 @@ pub fn main() -> Result<Exit> {
     let variables = Variables::of_process();
     let event = variables.event()?;
     let work = async |host| Ok(run_action(host, variables.0.clone(), event).await);
-    let finished = native::block_on(Reader::Runner, Some(inputs::github_api(&variables)), work)?;
+    let finished = native::block_on(Audience::Runner, work)?;
     variables.hand_over(&finished)?;
     Ok(finished.exit)
 }

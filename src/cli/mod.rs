@@ -30,6 +30,9 @@ use crate::text::printable;
 #[derive(Parser)]
 #[command(name = "dispatch-azure-ci", version)]
 struct CommandLine {
+    /// Log each request to GitHub, Azure DevOps and Jenkins, without secrets
+    #[arg(long, global = true)]
+    verbose: bool,
     #[command(subcommand)]
     command: CliCommand,
 }
@@ -55,7 +58,11 @@ enum CliCommand {
 }
 
 pub fn main() -> ExitCode {
-    let result = match CommandLine::parse().command {
+    let arguments = CommandLine::parse();
+    if arguments.verbose {
+        crate::native::log_requests();
+    }
+    let result = match arguments.command {
         CliCommand::Plan(arguments) => dry_run::run(&arguments),
         CliCommand::Init(arguments) => init::run(&arguments),
         CliCommand::Validate(arguments) => validate::run(&arguments),

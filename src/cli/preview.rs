@@ -9,10 +9,10 @@ use crate::error::{Error, Result};
 use crate::gate::Scope;
 use crate::git::{Git, short_branch};
 use crate::native;
-use crate::net::{Net, Reader, together};
+use crate::net::{Audience, Net, together};
 use crate::report::terminal::{BAD, GOOD};
 use crate::rules::{Event, Job, Pipeline, Placeholder, Rules, filled};
-use crate::systems::azure::{self, Azure, Credential};
+use crate::systems::azure::{self, Azure, AzureCredential};
 use crate::text::{count, printable, shorten, some_of};
 
 const TOKEN_VARIABLE: &str = "AZURE_DEVOPS_EXT_PAT";
@@ -35,9 +35,9 @@ pub fn write_check(out: &mut String, rules: &Rules, project_url: &str) -> Result
         return Err(Error::Input(format!("{TOKEN_VARIABLE} is not set; {advice}")));
     }
     let samples = Vec::from_iter(samples(rules));
-    let refusals = native::block_on(Reader::Person, None, async |host| {
+    let refusals = native::block_on(Audience::Person, async |host| {
         let net = Net::for_terminal(host);
-        let credential = Credential::token(&net, TOKEN_VARIABLE, token.trim());
+        let credential = AzureCredential::token(&net, TOKEN_VARIABLE, token.trim());
         // No run is marked or looked for, so the scope does not matter.
         let azure = Azure::new(net, project, credential, Scope::new("", ""));
         let progress = ProgressBar::new(samples.len() as u64).with_finish(ProgressFinish::AndClear);

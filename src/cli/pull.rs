@@ -7,9 +7,9 @@ use super::remote::{self, Address, address};
 use super::source::ChangeSource;
 use crate::error::{Error, Result, optional};
 use crate::git::Git;
-use crate::github::{Credential, GitHub};
+use crate::github::{GitHub, GitHubCredential};
 use crate::native;
-use crate::net::{Base, Net, Reader};
+use crate::net::{Audience, Base, Net};
 use crate::rules;
 use crate::text::quoted;
 
@@ -24,12 +24,12 @@ pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, C
         .then(|| option.load())
         .transpose()?;
     let (api, token_variables) = api_of(&address.site);
-    native::block_on(Reader::Person, Some(&api), async |host| {
+    native::block_on(Audience::Person, async |host| {
         let net = Net::for_terminal(host);
         let token = token_variables.iter().find_map(|&name| Some((name, variable(name)?)));
         let credential = match token {
-            Some((name, token)) => Credential::token(&net, name, &token)?,
-            None => Credential::Anonymous,
+            Some((name, token)) => GitHubCredential::token(&net, name, &token)?,
+            None => GitHubCredential::Anonymous,
         };
         let github =
             GitHub::new(net, Base::parse("GITHUB_API_URL", &api)?, &address.repository, credential);

@@ -2,15 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::try_join_all;
 use jiff::Timestamp;
+use octocrab::params::workflows::Filter;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{GitHub, NAME};
-use crate::error::{Result, optional};
+use super::client::GitHub;
+use super::wire::{NAME, segment};
+use crate::error::{Error, Result, optional};
 use crate::host::Keep;
 use crate::net::Call;
 
+const ASKS_FOR_ID: &str = "return_run_details";
+const MOST_PAGES_OF_RUNS: u64 = 10;
+/// A matrix has at most 256 jobs.
+const MOST_PAGES_OF_JOBS: u64 = 3;
+
+/// Its times are on our clock.
 #[derive(Clone, Debug, Deserialize)]
 pub struct WorkflowRun {
     pub id: u64,
@@ -34,111 +43,144 @@ impl WorkflowRun {
 }
 
 #[derive(Deserialize)]
-struct Runs {
-    workflow_runs: Vec<WorkflowRun>,
-}
-
-#[derive(Deserialize)]
 pub struct WorkflowJob {
     pub id: u64,
     pub name: String,
     pub conclusion: Option<String>,
     #[serde(default)]
-    pub steps: Vec<Step>,
+    pub steps: Vec<WorkflowStep>,
 }
 
 #[derive(Deserialize)]
-pub struct Step {
+pub struct WorkflowStep {
     pub name: String,
     pub conclusion: Option<String>,
 }
 
-impl GitHub {
+/// GitHub Actions, in the repository.
+pub struct Actions<'a>(pub &'a GitHub);
+
+impl Actions<'_> {
     /// The run's id, where the server tells it.
-    pub async fn dispatch_workflow(
+    pub async fn dispatch(
         &self,
         file: &str,
         git_ref: &str,
         inputs: &BTreeMap<String, String>,
     ) -> Result<Option<u64>> {
-        let call = Call::post(self.at(&format!("actions/workflows/{file}/dispatches"))).starting();
+        let github = self.0;
+        // octocrab's request cannot ask for the id.
+        let call =
+            Call::post(github.at(&format!("actions/workflows/{file}/dispatches"))).starting();
         let mut body = json!({ "ref": git_ref, "inputs": inputs });
         let plain = call.clone().json(&body);
-        body["return_run_details"] = json!(true);
-        let reply = match self.send(call.json(&body)).await {
-            // Enterprise Server does not know the field.
-            Err(error)
-                if error.status().is_some() && error.to_string().contains("return_run_details") =>
-            {
-                self.send(plain).await?
-            }
+        body[ASKS_FOR_ID] = json!(true);
+        let reply = match github.try_send(call.json(&body)).await? {
+            // Enterprise Server does not know the field, and may refuse the request for it.
+            Err(refusal) if refusal.is_about_field(ASKS_FOR_ID) => github.send(plain).await?,
             other => other?,
         };
-        Ok(reply
-            .json::<serde_json::Value>(NAME)
-            .ok()
-            .and_then(|body| body["workflow_run_id"].as_u64()))
+        Ok(reply.value()["workflow_run_id"].as_u64())
     }
 
-    /// The newest hundred, and all back to `since`.
-    pub async fn dispatched_runs(&self, file: &str, since: Timestamp) -> Result<Vec<WorkflowRun>> {
-        let call = Call::get(self.at(&format!("actions/workflows/{file}/runs")));
-        let (call, mut runs) = (call.query("event", "workflow_dispatch"), Vec::new());
-        // GitHub gives no more than 1,000 of a filtered list.
-        for number in 1..=10 {
-            let Some((page, has_more)) = optional(self.page::<Runs>(&call, number).await)? else {
-                break;
-            };
-            runs.extend(page.workflow_runs);
-            if !has_more || runs.last().is_none_or(|run| run.created_at < since) {
-                break;
-            }
-        }
-        Ok(runs)
+    /// The newest hundred, and up to a thousand back to `since`. Also tells whether there are older ones.
+    ///
+    /// No filter is sent, because filtered lists come from a search index that can lack a new run:
+    /// <https://github.com/dawidd6/action-download-artifact/issues/147>
+    pub async fn dispatched_runs(
+        &self,
+        file: &str,
+        since: Timestamp,
+    ) -> Result<(Vec<WorkflowRun>, bool)> {
+        let call = self.0.call(async |it, owner, name| {
+            it.workflows(owner, name).list_runs(segment(file)).send().await
+        });
+        self.dispatched(&call.await?, since).await
+    }
+
+    /// Of any age. The search index has had time to learn of those that `dispatched_runs` does not reach.
+    #[allow(dead_code)]
+    pub async fn unfinished_runs(&self, file: &str) -> Result<Vec<WorkflowRun>> {
+        let lists = ["in_progress", "queued", "waiting", "pending"].map(async |status| {
+            let call = self.0.call(async |it, owner, name| {
+                it.workflows(owner, name).list_runs(segment(file)).status(status).send().await
+            });
+            Ok::<_, Error>(self.dispatched(&call.await?, Timestamp::MIN).await?.0)
+        });
+        Ok(try_join_all(lists).await?.concat())
+    }
+
+    async fn dispatched(&self, call: &Call, since: Timestamp) -> Result<(Vec<WorkflowRun>, bool)> {
+        let is_old = |run: &WorkflowRun| self.0.clock().to_ours_at_latest(run.created_at) < since;
+        let listed = optional(self.0.list(call, MOST_PAGES_OF_RUNS, is_old).await)?;
+        let (mut runs, has_older) = listed.unwrap_or_default();
+        // Another event's title is the author's own text, and could hold a dispatch id.
+        runs.retain(|run| run.event.as_deref() == Some("workflow_dispatch"));
+        Ok((runs.into_iter().map(|run| self.on_our_clock(run)).collect(), has_older))
     }
 
     /// The repository's newest runs with this conclusion.
     pub async fn runs_that_ended(&self, conclusion: &str) -> Result<Vec<WorkflowRun>> {
-        let call = Call::get(self.at("actions/runs")).query("status", conclusion);
-        Ok(self.page::<Runs>(&call, 1).await?.0.workflow_runs)
+        let call = self.0.call(async |it, owner, name| {
+            it.workflows(owner, name).list_all_runs().status(conclusion).send().await
+        });
+        let page = self.0.items(&call.await?, 1).await?;
+        Ok(page.into_iter().map(|run| self.on_our_clock(run)).collect())
     }
 
     /// Its latest attempt, unless one is named.
-    pub async fn workflow_run(&self, id: u64, attempt: Option<u32>) -> Result<Option<WorkflowRun>> {
-        let attempt = attempt.map(|number| format!("/attempts/{number}")).unwrap_or_default();
-        let reply =
-            optional(self.poll(Call::get(self.at(&format!("actions/runs/{id}{attempt}")))).await)?;
-        reply.map(|reply| reply.json(NAME)).transpose()
+    pub async fn run(&self, id: u64, attempt: Option<u32>) -> Result<Option<WorkflowRun>> {
+        let call = self.0.call(async |it, owner, name| match attempt {
+            Some(number) => it.workflows(owner, name).get_attempt(id.into(), number).await,
+            None => it.workflows(owner, name).get(id.into()).await,
+        });
+        let reply = optional(self.0.poll(call.await?).await)?;
+        reply.map(|reply| Ok(self.on_our_clock(reply.json(NAME)?))).transpose()
     }
 
-    pub async fn cancel_workflow_run(&self, id: u64) -> Result<()> {
-        match self.send(Call::post(self.at(&format!("actions/runs/{id}/cancel")))).await {
+    fn on_our_clock(&self, run: WorkflowRun) -> WorkflowRun {
+        let ours = |time| self.0.clock().to_ours(time);
+        WorkflowRun {
+            created_at: ours(run.created_at),
+            run_started_at: run.run_started_at.map(ours),
+            updated_at: run.updated_at.map(ours),
+            ..run
+        }
+    }
+
+    pub async fn cancel(&self, id: u64) -> Result<()> {
+        let call = self.0.call(async |it, owner, name| {
+            it.actions().cancel_workflow_run(owner, name, id.into()).await
+        });
+        match self.0.send(call.await?).await {
             // It has ended, or is gone.
             Err(error) if matches!(error.status(), Some(404 | 409)) => Ok(()),
             other => other.map(drop),
         }
     }
 
-    pub async fn workflow_jobs(&self, run: u64) -> Result<Vec<WorkflowJob>> {
-        #[derive(Deserialize)]
-        struct Jobs {
-            jobs: Vec<WorkflowJob>,
-        }
-        let call =
-            Call::get(self.at(&format!("actions/runs/{run}/jobs"))).query("filter", "latest");
-        let (call, mut jobs) = (call.brief(), Vec::new());
-        for number in 1..=3 {
-            let (page, has_more) = self.page::<Jobs>(&call, number).await?;
-            jobs.extend(page.jobs);
-            if !has_more {
-                break;
-            }
-        }
-        Ok(jobs)
+    /// Those of the latest attempt.
+    pub async fn jobs(&self, run: u64) -> Result<Vec<WorkflowJob>> {
+        let call = self.0.call(async |it, owner, name| {
+            it.workflows(owner, name).list_jobs(run.into()).filter(Filter::Latest).send().await
+        });
+        Ok(self.0.list(&call.await?.brief(), MOST_PAGES_OF_JOBS, |_| false).await?.0)
     }
 
-    pub async fn job_log_end(&self, job: u64, bytes: usize) -> Result<String> {
-        let call = Call::get(self.at(&format!("actions/jobs/{job}/logs")));
-        Ok(self.send(call.keep(Keep::Last(bytes)).brief()).await?.text())
+    pub async fn log_end(&self, job: u64, bytes: usize) -> Result<String> {
+        let call = self.0.call(async |it, owner, name| {
+            it.workflows(owner, name).download_job_logs(job.into()).await
+        });
+        Ok(self.0.send(call.await?.keep(Keep::Last(bytes)).brief()).await?.text())
+    }
+}
+
+impl GitHub {
+    pub async fn runs_that_ended(&self, conclusion: &str) -> Result<Vec<WorkflowRun>> {
+        Actions(self).runs_that_ended(conclusion).await
+    }
+
+    pub async fn workflow_run(&self, id: u64, attempt: Option<u32>) -> Result<Option<WorkflowRun>> {
+        Actions(self).run(id, attempt).await
     }
 }

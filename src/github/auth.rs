@@ -10,15 +10,12 @@ use jiff::Timestamp;
 use rustls_pki_types::PrivateKeyDer;
 use rustls_pki_types::pem::PemObject;
 use secrecy::SecretString;
-use serde::Deserialize;
 use serde_json::json;
 
-use super::{GitHub, NAME};
 use crate::error::{Error, Result};
-use crate::net::{Call, Net, Renewed, bearer};
-use crate::time::{HOUR, later};
+use crate::net::{Net, Renewed, bearer};
 
-pub enum Credential {
+pub enum GitHubCredential {
     /// Enough to read a public repository.
     Anonymous,
     /// `source` names the input or variable that it came from.
@@ -26,18 +23,18 @@ pub enum Credential {
         source: &'static str,
         header: SecretString,
     },
-    App(Box<App>),
+    App(Box<AppCredential>),
 }
 
-pub struct App {
+pub struct AppCredential {
     /// The App's id or client id.
-    issuer: String,
+    pub(super) issuer: String,
     key: KeyPair,
     pub(super) token: Renewed,
     pub(super) id: Cell<Option<u64>>,
 }
 
-impl Credential {
+impl GitHubCredential {
     pub fn token(net: &Net, source: &'static str, token: &str) -> Result<Self> {
         let header = bearer(net, token);
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -60,8 +57,12 @@ impl Credential {
         let key = key.ok_or_else(|| {
             Error::Input("`app-private-key` is not an RSA key; paste the whole .pem file, with its BEGIN and END lines".into())
         })?;
-        let (issuer, token) = (issuer.to_owned(), Renewed::default());
-        Ok(Self::App(Box::new(App { issuer, key, token, id: Cell::new(None) })))
+        Ok(Self::App(Box::new(AppCredential {
+            issuer: issuer.to_owned(),
+            key,
+            token: Renewed::default(),
+            id: Cell::new(None),
+        })))
     }
 
     pub(super) fn source(&self) -> &'static str {
@@ -73,8 +74,9 @@ impl Credential {
     }
 }
 
-impl App {
-    fn jwt(&self, now: Timestamp) -> Result<String> {
+impl AppCredential {
+    /// `now` is on GitHub's clock. octocrab's own function reads the system's, and takes no client id.
+    pub(super) fn jwt(&self, now: Timestamp) -> Result<String> {
         // Dated back a minute, for clocks that differ.
         let now = now.as_second();
         let claims = json!({ "iss": self.issuer, "iat": now - 60, "exp": now + 540 });
@@ -85,46 +87,5 @@ impl App {
             .sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature)
             .map_err(|_| Error::Input("`app-private-key` cannot sign; make a new key".into()))?;
         Ok(format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
-    }
-}
-
-impl GitHub {
-    pub(super) async fn authorization(&self) -> Result<Option<SecretString>> {
-        match &self.credential {
-            Credential::Anonymous => Ok(None),
-            Credential::Token { header, .. } => Ok(Some(header.clone())),
-            Credential::App(app) => app.token.header(self.net(), self.mint(app)).await.map(Some),
-        }
-    }
-
-    async fn mint(&self, app: &App) -> Result<(String, Timestamp)> {
-        #[derive(Deserialize)]
-        struct Installation {
-            id: u64,
-            app_id: Option<u64>,
-        }
-        #[derive(Deserialize)]
-        struct Minted {
-            token: String,
-            expires_at: Option<Timestamp>,
-        }
-        let as_app = async |call: Call| {
-            let header = bearer(self.net(), &app.jwt(self.net().now())?);
-            let reply = self.follow(call.clone(), Some(&header)).await?;
-            self.accepted(&call, reply).map_err(|error| match error {
-                Error::Refused { message, .. } => Error::Credential(format!(
-                    "{message}; check `app-id`, and that the App is installed on this repository"
-                )),
-                other => other,
-            })
-        };
-        let installation: Installation =
-            as_app(Call::get(self.at("installation"))).await?.json(NAME)?;
-        app.id.set(installation.app_id.or(app.issuer.parse().ok()));
-        let url = self.api.at(&format!("app/installations/{}/access_tokens", installation.id));
-        let name = self.repository.rsplit('/').next();
-        let minted: Minted =
-            as_app(Call::post(url).json(&json!({ "repositories": [name] }))).await?.json(NAME)?;
-        Ok((minted.token, minted.expires_at.unwrap_or(later(self.net().now(), HOUR))))
     }
 }

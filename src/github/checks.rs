@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::GitHub;
+use super::auth::GitHubCredential;
 use crate::error::{Error, Result};
 use crate::net::Call;
 use crate::report::{Annotation, Conclusion};
@@ -123,6 +124,14 @@ impl CheckState {
 }
 
 impl GitHub {
+    /// For a job that has posted no check of its own to go by. A bare token is taken for the job's.
+    pub fn is_own(&self, check: &Check) -> bool {
+        match &self.credential {
+            GitHubCredential::App(app) => check.app() == app.id.get(),
+            _ => check.is_by_actions(),
+        }
+    }
+
     /// All of one name, or else the latest of every name; oldest first.
     pub async fn checks(&self, commit: &Sha, name: Option<&str>) -> Result<Vec<Check>> {
         #[derive(Deserialize)]

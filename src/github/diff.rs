@@ -38,11 +38,11 @@ struct File {
 #[derive(Default, Deserialize)]
 struct Tree {
     truncated: bool,
-    tree: Vec<Entry>,
+    tree: Vec<TreeEntry>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct TreeEntry {
     path: String,
     mode: String,
     sha: Sha,
@@ -159,7 +159,7 @@ impl GitHub {
         // A name that is a file on one side and a folder on the other is two things.
         let mut pairs = BTreeMap::<_, [Option<(String, Sha)>; 2]>::new();
         for (side, tree) in [old, new].into_iter().enumerate() {
-            for Entry { path, mode, sha } in tree.tree {
+            for TreeEntry { path, mode, sha } in tree.tree {
                 let is_folder = mode.trim_start_matches('0') == "40000";
                 let pair = pairs.entry((path, is_folder)).or_default();
                 pair[side] = Some((mode, sha));

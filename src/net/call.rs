@@ -1,13 +1,12 @@
-//! A request with its retry policy, and its reply.
+//! A request with its retry policy.
 
 use bytes::Bytes;
-use http::{HeaderMap, Method};
-use serde::de::DeserializeOwned;
+use http::Method;
 use url::Url;
 
+use super::reply::Reply;
 use crate::error::{Error, Result};
 use crate::host::Keep;
-use crate::text::{printable, shorten};
 
 /// The address under which a service lies. Every URL that gets a credential is built from one.
 #[derive(Clone, Debug)]
@@ -68,6 +67,9 @@ pub(super) enum Effort {
     Brief,
 }
 
+/// Picks out the replies that would mean a wrong credential or address on a first call.
+type Doubt = fn(&Reply) -> bool;
+
 #[derive(Clone)]
 pub struct Call {
     pub method: Method,
@@ -78,22 +80,29 @@ pub struct Call {
     pub(super) creates: bool,
     pub(super) is_perishable: bool,
     pub(super) keep: Option<Keep>,
+    pub(super) doubt: Option<Doubt>,
+    /// Its reply holds a token that is not masked yet.
+    pub(super) yields_secret: bool,
+    /// It follows a redirect away from the service, to an address that may hold a signature.
+    pub(super) is_foreign: bool,
 }
 
 impl Call {
-    fn new(method: Method, url: Url) -> Self {
+    pub fn new(method: Method, url: Url) -> Self {
         let agent = concat!("dispatch-azure-ci/", env!("CARGO_PKG_VERSION"));
         let headers = vec![("user-agent", agent.to_owned())];
-        let (body, effort) = (Bytes::new(), Effort::Full);
         Self {
             method,
             url,
             headers,
-            body,
-            effort,
+            body: Bytes::new(),
+            effort: Effort::Full,
             creates: false,
             is_perishable: false,
             keep: None,
+            doubt: None,
+            yields_secret: false,
+            is_foreign: false,
         }
     }
 
@@ -139,10 +148,11 @@ impl Call {
         self.body("application/x-www-form-urlencoded; charset=utf-8", body)
     }
 
-    fn body(self, kind: &str, body: String) -> Self {
+    pub fn body(self, kind: &str, body: impl Into<Bytes>) -> Self {
+        let body = body.into();
         let call =
             self.header("content-type", kind).header("content-length", body.len().to_string());
-        Self { body: body.into(), ..call }
+        Self { body, ..call }
     }
 
     /// A second one would make a second thing, so it is sent again only if it surely had no effect.
@@ -171,60 +181,23 @@ impl Call {
         Self { keep: Some(keep), ..self }
     }
 
+    /// Once the service has accepted us, such replies are taken for a passing fault, and the call is
+    /// repeated before they are believed. The first choice for a call stands.
+    pub fn doubting(self, doubt: Doubt) -> Self {
+        Self { doubt: self.doubt.or(Some(doubt)), ..self }
+    }
+
+    pub fn yielding_secret(self) -> Self {
+        Self { yields_secret: true, ..self }
+    }
+
+    pub fn foreign(self) -> Self {
+        Self { is_foreign: true, ..self }
+    }
+
     /// For messages. The query is left out, since it can hold a signature.
     pub fn describe(&self) -> String {
         format!("{} {}", self.method, self.url.path())
-    }
-}
-
-#[derive(Clone)]
-pub struct Reply {
-    pub status: u16,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-}
-
-impl Reply {
-    pub fn is_success(&self) -> bool {
-        (200..300).contains(&self.status)
-    }
-
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
-    fn content(&self) -> &[u8] {
-        self.body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.body)
-    }
-
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(self.content()).into_owned()
-    }
-
-    /// JSON that stops in the middle.
-    pub(super) fn is_cut_short(&self) -> bool {
-        let content = self.content().trim_ascii();
-        self.status == 200 && content.starts_with(b"{") && !content.ends_with(b"}")
-    }
-
-    pub fn is_html(&self) -> bool {
-        self.header("content-type").is_some_and(|kind| kind.starts_with("text/html"))
-            && self.content().trim_ascii_start().starts_with(b"<")
-    }
-
-    pub fn json<T: DeserializeOwned>(&self, service: &str) -> Result<T> {
-        serde_json::from_slice(self.content()).map_err(|error| {
-            let error = printable(&shorten(&error.to_string(), 200)).into_owned();
-            Error::Unavailable(format!("{service} sent a reply that cannot be read: {error}"))
-        })
-    }
-
-    /// `message` is the service's own explanation, or ours.
-    pub fn error(&self, message: String) -> Error {
-        match self.status {
-            408 | 500.. => Error::Unavailable(message),
-            status => Error::Refused { status, message },
-        }
     }
 }
 

@@ -14,21 +14,21 @@ const SHORTEST_SECRET: usize = 6;
 
 /// Who reads the log. A runner also obeys it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reader {
+pub enum Audience {
     Runner,
     Person,
 }
 
 pub struct Log {
     host: Rc<dyn Host>,
-    reader: Reader,
+    audience: Audience,
     secrets: RefCell<Vec<String>>,
     warned: RefCell<Vec<String>>,
 }
 
 impl Log {
-    pub fn new(host: Rc<dyn Host>, reader: Reader) -> Self {
-        Self { host, reader, secrets: RefCell::default(), warned: RefCell::default() }
+    pub fn new(host: Rc<dyn Host>, audience: Audience) -> Self {
+        Self { host, audience, secrets: RefCell::default(), warned: RefCell::default() }
     }
 
     pub fn mask(&self, secret: &str) {
@@ -39,7 +39,7 @@ impl Log {
             if secrets.iter().any(|known| known == line) {
                 continue;
             }
-            if self.reader == Reader::Runner {
+            if self.audience == Audience::Runner {
                 self.host.print(&format!("::add-mask::{}", command_text(line)));
             }
             let in_a_url = url::form_urlencoded::byte_serialize(line.as_bytes()).collect();
@@ -77,9 +77,9 @@ impl Log {
 
     fn annotate(&self, level: &str, text: &str) {
         let text = Vec::from_iter(self.redact(text).lines().map(inert)).join("\n");
-        self.host.print(&match self.reader {
-            Reader::Runner => format!("::{level}::{}", command_text(&text)),
-            Reader::Person => format!("{level}: {text}"),
+        self.host.print(&match self.audience {
+            Audience::Runner => format!("::{level}::{}", command_text(&text)),
+            Audience::Person => format!("{level}: {text}"),
         });
     }
 }

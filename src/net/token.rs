@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 
-use super::Net;
+use super::context::Net;
 use crate::error::Result;
 use crate::time::{MINUTE, between, earlier, later};
 

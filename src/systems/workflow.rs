@@ -8,7 +8,7 @@ use super::log_tail::{self, plain};
 use super::{Found, Search, Start, StartRequest, System, refusal};
 use crate::error::Result;
 use crate::gate::{DetailLevel, Mark, ObservedRun, Scope, Subject};
-use crate::github::{GitHub, WorkflowRun};
+use crate::github::{Actions, GitHub, WorkflowRun};
 use crate::net::{Base, Net, together};
 use crate::report::{Details, Link, Place, Problem};
 use crate::rules::Job;
@@ -67,9 +67,8 @@ impl System for Workflows {
     async fn start(&self, request: &StartRequest<'_>) -> Result<Start> {
         let file = request.job.name();
         Ok(
-            match self
-                .github
-                .dispatch_workflow(&file, &request.subject.target, &request.parameters)
+            match Actions(&self.github)
+                .dispatch(&file, &request.subject.target, &request.parameters)
                 .await
             {
                 Err(error) => return refusal(error),
@@ -92,7 +91,7 @@ impl System for Workflows {
 
     async fn find(&self, search: &Search<'_>) -> Result<Found> {
         let lists = search.jobs.iter().filter(|job| self.runs(job)).map(async |job| {
-            let runs = self.github.dispatched_runs(&job.name(), search.since).await?;
+            let runs = Actions(&self.github).dispatched_runs(&job.name(), search.since).await?.0;
             let ours = runs.iter().filter_map(|run| {
                 let (mark, commit) = Mark::find_in(self.scope, run.display_title.as_ref()?)?;
                 // Anyone who can write can dispatch their own branch's copy of the workflow with our id.
@@ -113,11 +112,11 @@ impl System for Workflows {
 
     async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
         let fresh = runs.iter().map(async |&known| {
-            let mut run = self.github.workflow_run(known.id, None).await?;
+            let mut run = Actions(&self.github).run(known.id, None).await?;
             // A run can be missing for a moment after its dispatch. A recalled one's time is not known.
             if run.is_none() && known.is_recalled() {
                 self.net.pause(self.net.intervals.short_poll()).await?;
-                run = self.github.workflow_run(known.id, None).await?;
+                run = Actions(&self.github).run(known.id, None).await?;
             }
             let is_new = !known.is_recalled()
                 && self.net.now() < later(known.queued, self.net.intervals.write_lag());
@@ -133,7 +132,7 @@ impl System for Workflows {
     }
 
     async fn cancel(&self, run: &ObservedRun) -> Result<()> {
-        self.github.cancel_workflow_run(run.id).await
+        Actions(&self.github).cancel(run.id).await
     }
 
     async fn explain(&self, run: &ObservedRun, depth: DetailLevel) -> Result<Details> {
@@ -146,7 +145,7 @@ impl System for Workflows {
         let has_failed = |conclusion: &Option<String>| {
             matches!(conclusion.as_deref(), Some("failure" | "timed_out"))
         };
-        for job in self.github.workflow_jobs(run.id).await? {
+        for job in Actions(&self.github).jobs(run.id).await? {
             if run.state.has_passed() && job.conclusion.as_deref() == Some("skipped") {
                 details.skipped_stages.push(plain(log, &job.name));
             }
@@ -166,8 +165,10 @@ impl System for Workflows {
                 places.map(|name| Place { name: plain(log, name), url: Some(url.clone()) });
             let mut problem = Problem { places: places.collect(), ..Problem::default() };
             if depth == DetailLevel::Full && details.problems.len() < 3 {
-                let text =
-                    self.github.job_log_end(job.id, log_tail::BYTES).await.unwrap_or_default();
+                let text = Actions(&self.github)
+                    .log_end(job.id, log_tail::BYTES)
+                    .await
+                    .unwrap_or_default();
                 // The runner's own tidying follows the last error.
                 let end = text.rfind("##[error]").and_then(|at| Some(at + text[at..].find('\n')?));
                 problem.log_tail = log_tail::clean(

@@ -14,7 +14,7 @@ use crate::time::{SECOND, later};
 /// Azure DevOps, as a resource in Entra.
 const SCOPE: &str = "499b84ac-1321-427f-aa17-267ca6975798/.default";
 
-pub enum Credential {
+pub enum AzureCredential {
     /// `source` names the input or variable that it came from.
     Token {
         source: &'static str,
@@ -34,7 +34,7 @@ pub struct Federation {
     pub token: Renewed,
 }
 
-impl Credential {
+impl AzureCredential {
     /// An Entra token is a JWT; anything else is taken for a personal access token.
     pub fn token(net: &Net, source: &'static str, token: &str) -> Self {
         let is_jwt = token.starts_with("eyJ") && token.split('.').count() == 3;
@@ -70,9 +70,10 @@ impl Federation {
     async fn exchange(&self, net: &Net) -> Result<(String, Timestamp)> {
         let call = Call::get(self.id_token_url.clone())
             .query("audience", "api://AzureADTokenExchange")
-            .header("authorization", self.id_token_header.expose_secret());
+            .header("authorization", self.id_token_header.expose_secret())
+            .yielding_secret();
         let reply = self.service.send(&call).await?;
-        let body: Value = reply.json(self.service.name).unwrap_or_default();
+        let body = reply.value();
         let Some(id_token) = body["value"].as_str() else {
             return Err(failure(
                 reply.status,
@@ -90,8 +91,8 @@ impl Federation {
             ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
             ("client_assertion", id_token),
         ]);
-        let reply = self.service.send(&call).await?;
-        let body: Value = reply.json(self.service.name).unwrap_or_default();
+        let reply = self.service.send(&call.yielding_secret()).await?;
+        let body = reply.value();
         let Some(token) = body["access_token"].as_str() else {
             let reason =
                 net.log.redact(body["error_description"].as_str().unwrap_or("no reason given"));

@@ -4,16 +4,16 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::auth::Credential;
+use super::auth::AzureCredential;
 use crate::error::{Error, Result};
-use crate::net::{Base, Call, Net, Reply, Service, http_date};
+use crate::net::{Base, Call, Net, Reply, Service};
 use crate::text::shorten;
 use crate::time::SECOND;
 
@@ -29,11 +29,9 @@ pub struct List<T> {
 pub struct Client {
     service: Service,
     project: Base,
-    credential: Credential,
+    credential: AzureCredential,
     /// A position in `VERSIONS`.
     version: Cell<usize>,
-    /// How far the server's clock is ahead of ours, if that is more than its `Date` can blur.
-    skew: Cell<SignedDuration>,
 }
 
 /// The project's address, from that of any of its pages.
@@ -56,10 +54,10 @@ pub fn project_url(name: &str, text: &str) -> Result<Base> {
 }
 
 impl Client {
-    pub fn new(net: Rc<Net>, project: Base, credential: Credential) -> Self {
+    pub fn new(net: Rc<Net>, project: Base, credential: AzureCredential) -> Self {
         // Azure delays a busy caller by up to 30 s before it answers.
         let service = Service::new(NAME, net, 75 * SECOND);
-        Self { service, project, credential, version: Cell::new(0), skew: Cell::default() }
+        Self { service, project, credential, version: Cell::new(0) }
     }
 
     pub fn net(&self) -> &Net {
@@ -83,12 +81,8 @@ impl Client {
 
     /// One of Azure's times, on our clock. It writes year 1, with no zone, for "never".
     pub fn time(&self, text: Option<&str>) -> Option<Timestamp> {
-        text?
-            .parse::<Timestamp>()
-            .ok()
-            .filter(|time| time.as_second() > 0)?
-            .checked_sub(self.skew.get())
-            .ok()
+        let time = text?.parse::<Timestamp>().ok().filter(|time| time.as_second() > 0)?;
+        Some(self.service.clock.to_ours(time))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
@@ -132,7 +126,6 @@ impl Client {
                 .header("x-tfs-fedauthredirect", "Suppress")
                 .header("authorization", header.expose_secret());
             let reply = self.service.send(&call).await?;
-            self.note_clock(&reply);
             let is_sign_in =
                 matches!(reply.status, 203 | 302 | 303) || reply.is_success() && reply.is_html();
             if reply.is_success() && !is_sign_in {
@@ -147,7 +140,7 @@ impl Client {
                     400 | 403 | 404 | 409 if !words.is_empty() => words,
                     _ => format!("{NAME} answered {} with {status} {words}", call.describe()),
                 }));
-            } else if let Credential::Federated(federation) = &self.credential
+            } else if let AzureCredential::Federated(federation) = &self.credential
                 && std::mem::take(&mut may_renew)
             {
                 federation.token.discard(&header).await;
@@ -159,17 +152,6 @@ impl Client {
                     detail
                 }));
             }
-        }
-    }
-
-    fn note_clock(&self, reply: &Reply) {
-        if let Some(date) = reply.header("date").and_then(http_date) {
-            let ahead = date.duration_since(self.net().now());
-            self.skew.set(if ahead.unsigned_abs() > 3 * SECOND {
-                ahead
-            } else {
-                SignedDuration::ZERO
-            });
         }
     }
 }

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use async_trait::async_trait;
-pub use auth::{Credential, Federation};
+pub use auth::{AzureCredential, Federation};
 use build::Build;
 use client::Client;
 pub use client::project_url;
@@ -46,7 +46,7 @@ pub struct Azure {
 }
 
 impl Azure {
-    pub fn new(net: Rc<Net>, project: Base, credential: Credential, scope: Scope) -> Self {
+    pub fn new(net: Rc<Net>, project: Base, credential: AzureCredential, scope: Scope) -> Self {
         Self {
             client: Client::new(net, project, credential),
             scope,

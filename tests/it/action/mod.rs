@@ -2,11 +2,13 @@
 
 mod budgets;
 mod comments;
+mod connections;
 mod credentials;
 mod details;
 mod diffs;
 mod events;
 mod forks;
+mod front;
 mod inputs;
 mod jenkins;
 mod marks;

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::fakes::{azure::PAT, jenkins, loopback::Loopback};
 
-const THREE_SYSTEMS: &str = "components:
+pub const THREE_SYSTEMS: &str = "components:
   a: {paths: src, pipeline: 1}
   b:
     paths: src
@@ -20,7 +20,7 @@ const THREE_SYSTEMS: &str = "components:
     parameters: {id: '${{ dispatch-id }}', sha: '${{ commit }}'}
 ";
 
-fn serve(rules: &str, file: &str) -> (Loopback, Job) {
+pub fn serve(rules: &str, file: &str) -> (Loopback, Job) {
     let services = Loopback::serve(World::new(rules));
     let mut world = services.world();
     world.jenkins.define(JOB, &["id", "sha"]);

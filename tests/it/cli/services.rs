@@ -115,3 +115,14 @@ fn validate_passes_when_azure_accepts_and_names_a_bad_credential() {
         validate(rules, &services, token).refused(&["AZURE_DEVOPS_EXT_PAT"]);
     }
 }
+
+#[test]
+fn verbose_logs_each_request_beside_the_output() {
+    let mut world = World::new(RULES);
+    world.open_pull(&[("net/x", "new")]);
+    let (folder, services) = (Sandbox::folder(), Loopback::serve(world));
+    let outcome = plan(&folder, &services, "--verbose --pr {site}/pull/1", TOKEN);
+    mentions(&outcome.err, &["GET http://", "/pulls/1 200 in "]);
+    assert!(!outcome.err.contains(PERSONAL_TOKEN));
+    assert_eq!(Outcome { err: String::new(), ..outcome }.runs(), ["net", "app"]);
+}
