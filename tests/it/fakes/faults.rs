@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{
     Service, World,
     wire::{Reply, Request},
@@ -29,6 +31,7 @@ type Hook = Box<dyn FnOnce(&mut World) + Send>;
 /// Patterns are those of [`Request::fits`]. The earliest rule that yields a fault wins.
 #[derive(Default)]
 pub struct Faults {
+    outages: Vec<(Timestamp, Service, Fault)>,
     choosers: Vec<Chooser>,
     hooks: Vec<(Service, String, Hook)>,
 }
@@ -52,6 +55,11 @@ impl Faults {
         });
     }
 
+    /// Every request to a service meets this fault until then, whatever the other rules say.
+    pub fn until(&mut self, end: Timestamp, service: Service, fault: Fault) {
+        self.outages.push((end, service, fault));
+    }
+
     pub fn choose(
         &mut self,
         chooser: impl FnMut(Service, &Request) -> Option<Fault> + Send + 'static,
@@ -73,7 +81,15 @@ impl Faults {
         *self = Self::default();
     }
 
-    pub(super) fn next(&mut self, service: Service, request: &Request) -> Option<Fault> {
+    pub(super) fn next(
+        &mut self,
+        service: Service,
+        request: &Request,
+        now: Timestamp,
+    ) -> Option<Fault> {
+        if let Some((.., fault)) = self.outages.iter().find(|it| now < it.0 && it.1 == service) {
+            return Some(fault.clone());
+        }
         let mut choosers = self.choosers.iter_mut();
         choosers.find_map(|choose| choose(service, request))
     }

@@ -74,11 +74,21 @@ impl Git {
     }
 
     /// A new merge commit on no branch, or `None` if both sides changed one file differently.
+    /// An edit on the second side follows a file that the first has moved.
     pub fn merge(&mut self, first: &str, second: &str) -> Option<Sha> {
         let base = self.merge_base(first, second)?;
         let (old, new) = (self.files(base), self.files(second));
         let mut files = self.files(first).clone();
         for path in self.changed(base, second) {
+            let is_moved = |(to, file): &(&String, &File)| {
+                old.get(path) == Some(*file) && !old.contains_key(*to)
+            };
+            if let (false, Some(edited)) = (files.contains_key(path), new.get(path))
+                && let Some((to, _)) = files.iter().find(is_moved)
+            {
+                files.insert(to.clone(), edited.clone());
+                continue;
+            }
             if files.get(path) != old.get(path) && files.get(path) != new.get(path) {
                 return None;
             }

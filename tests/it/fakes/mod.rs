@@ -122,7 +122,7 @@ impl World {
         for hook in self.faults.take_hooks(service, &request) {
             hook(self);
         }
-        let fault = self.faults.next(service, &request);
+        let fault = self.faults.next(service, &request, now);
         let faulty = fault.is_some();
         let own = match fault {
             Some(Fault::Refuse(_) | Fault::LoseRequest) => None,

@@ -1,8 +1,8 @@
 //! Random rules and histories, played against the real action in virtual time.
 //! `docs/simulation.md` says what is checked.
 
+mod features;
 mod history;
-mod meddling;
 mod oracle;
 mod recovery;
 mod rules;
@@ -14,7 +14,11 @@ use std::{ops::Range, panic::catch_unwind, sync::mpsc, thread, time::Duration};
 
 use fastrand::Rng;
 
-use self::{oracle::Counts, stage::Stage};
+use self::{
+    features::{Feature, Features},
+    oracle::Counts,
+    stage::Stage,
+};
 use crate::fakes::memory::Memory;
 
 /// `SIMULATION_SEEDS` replaces this with `FROM..TO`, or with one seed to be traced.
@@ -52,12 +56,15 @@ struct Played {
     trace: String,
 }
 
-fn play(seed: u64, traced: bool) -> Played {
+/// Without `named` features, the seed draws some by lot.
+fn play(seed: u64, named: Option<&[Feature]>, traced: bool) -> Played {
     let history = || {
         let mut dice = Rng::with_seed(seed);
-        let (world, truth) = history::create(&mut dice);
-        let setting =
-            traced.then(|| truth.rules.text(&Default::default()) + &weather::describe(&world));
+        let (world, truth) = history::create(&mut dice, Features::new(seed, named));
+        let setting = traced.then(|| {
+            let rules = truth.rules.text(&Default::default());
+            format!("{:?}\n{rules}{}", truth.features, weather::describe(&world))
+        });
         Memory::play(world, async |memory| {
             let mut stage = Stage::new(memory, dice, truth);
             stage.live().await;
@@ -76,13 +83,16 @@ fn play(seed: u64, traced: bool) -> Played {
 }
 
 /// Plays every seed, and fails with a list of those that broke a promise.
-fn play_all(seeds: Range<u64>) -> Counts {
+fn play_all(seeds: Range<u64>, named: Option<&[Feature]>) -> Counts {
     let (mut counts, mut failures) = (Counts::new(), Vec::new());
     let (results, received) = mpsc::channel();
     let threads = thread::available_parallelism().map_or(1, usize::from);
     for first in 0..threads {
         let (mut share, results) = (seeds.clone().skip(first).step_by(threads), results.clone());
-        thread::spawn(move || share.try_for_each(|seed| results.send((seed, play(seed, false)))));
+        let named = named.map(<[_]>::to_vec);
+        thread::spawn(move || {
+            share.try_for_each(|seed| results.send((seed, play(seed, named.as_deref(), false))))
+        });
     }
     drop(results);
     for (seed, played) in received {
@@ -111,16 +121,18 @@ fn play_all(seeds: Range<u64>) -> Counts {
 fn promises_hold_in_random_histories() {
     let seed = |text: &str| -> u64 { text.parse().expect("SIMULATION_SEEDS is N or FROM..TO") };
     let Ok(wanted) = std::env::var("SIMULATION_SEEDS") else {
-        let counts = play_all(SEEDS);
+        let counts = play_all(SEEDS, None);
         for situation in REACHED {
             assert!(counts.contains_key(situation), "no history had {situation}");
         }
         return;
     };
+    let named = std::env::var("SIMULATION_FEATURES").ok();
+    let named = named.map(|it| Vec::from_iter(it.split_terminator(',').map(Feature::named)));
     if let Some((from, to)) = wanted.split_once("..") {
-        play_all(seed(from)..seed(to));
+        play_all(seed(from)..seed(to), named.as_deref());
     } else {
-        let played = play(seed(&wanted), true);
+        let played = play(seed(&wanted), named.as_deref(), true);
         println!("{}", played.trace);
         assert_eq!(played.breach, None);
     }
@@ -145,8 +157,8 @@ const REACHED: [&str; 12] = [
 #[test]
 fn a_seed_replays_the_same_history() {
     for seed in 0..4 {
-        let trace = play(seed, true).trace;
+        let trace = play(seed, None, true).trace;
         assert!(trace.contains("exits"));
-        assert!(trace == play(seed, true).trace, "seed {seed} differs");
+        assert!(trace == play(seed, None, true).trace, "seed {seed} differs");
     }
 }

@@ -11,7 +11,7 @@ use super::{
     truth::{Phase, Role},
     weather,
 };
-use crate::fakes::{OWNER, job::Job, runs::Outcome};
+use crate::fakes::{OWNER, github::protection::Required, job::Job, runs::Outcome};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(15 * 60);
 /// A sweep may start only one run of a chain, and a chain has at most ten.
@@ -65,7 +65,9 @@ impl Stage {
     fn pending(&self) -> Option<Phase> {
         let world = self.memory.world();
         self.present().into_iter().find(|phase| {
-            newest_gate(&world, &phase.subject).is_some_and(|gate| gate.conclusion.is_none())
+            let gate = newest_gate(&world, &phase.subject).map(|gate| gate.as_required());
+            gate == Some(Required::Pending)
+                || self.oracle().required(&world, &phase.subject) != gate
         })
     }
 
@@ -95,7 +97,10 @@ impl Stage {
             let pull = world.pull(number);
             pull.owner != OWNER || pull.draft || pull.mergeable(Timestamp::MAX) != Some(true)
         });
-        let blocked = blocked || self.truth().rules.unowned == "fail";
+        let blocked = blocked
+            || self.truth().rules.unowned == "fail"
+            || !self.memory.world().azure.keeps_reason
+            || self.truth().version(&self.memory.world(), &phase.subject.head).is_broken;
         let Some(job) = self.job_of(&phase).filter(|_| !blocked) else {
             return;
         };

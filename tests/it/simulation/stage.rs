@@ -13,10 +13,12 @@ use tokio::task::JoinHandle;
 
 use super::{
     Dice,
+    features::Feature,
     oracle::Oracle,
     truth::{Role, Truth},
 };
 use crate::fakes::{
+    World,
     job::{Job, JobId},
     memory::Memory,
 };
@@ -36,6 +38,8 @@ pub enum Fate {
 pub struct Stage {
     pub memory: Memory,
     pub dice: Rng,
+    /// How the next job starts and ends, if that is not left to chance.
+    pub start: Option<(Duration, Fate)>,
     inputs: Vec<(&'static str, &'static str)>,
     oracle: Rc<RefCell<Oracle>>,
     jobs: Vec<JoinHandle<()>>,
@@ -50,13 +54,19 @@ impl Stage {
             true => &["0s", "0s", "3m"],
             false => &["3h", "3h", "3h", "3h", "6m"],
         };
-        let inputs = vec![
+        let mut inputs = vec![
             ("poll-interval", dice.pick(&["1m", "2m", "3m"])),
             ("wait", dice.pick(waits)),
             ("detach", if truth.detaches { "true" } else { "false" }),
             ("drafts", if truth.skips_drafts { "skip" } else { "run" }),
             ("per-run-checks", dice.pick(&["selected", "all", "none", "none"])),
         ];
+        if truth.features.has(Feature::SinceLastPass) {
+            inputs.push(("since", "last-pass"));
+        }
+        if truth.features.has(Feature::Thrift) {
+            inputs.extend([("per-run-checks", "failed"), ("when-replaced", "leave")]);
+        }
         let oracle = Rc::new(RefCell::new(Oracle::new(truth)));
         let watcher = oracle.clone();
         memory.watch(move |world| watcher.borrow_mut().after_request(world));
@@ -65,6 +75,7 @@ impl Stage {
             notes: vec![(memory.now(), format!("inputs: {inputs:?}"))],
             memory,
             dice,
+            start: None,
             inputs,
             oracle,
             jobs: Vec::new(),
@@ -95,13 +106,27 @@ impl Stage {
             15..21 => Fate::InterruptedAfter(self.dice.up_to(lifetime)),
             _ => Fate::Natural,
         };
+        let (delay, fate) = self.start.take().unwrap_or((delay, fate));
         self.launch(job, role, delay, fate);
+    }
+
+    /// Lets something happen after a while, whatever else happens until then.
+    pub fn later(&mut self, delay: Duration, deed: impl FnOnce(&mut World, &mut Oracle) + 'static) {
+        let (memory, oracle) = (self.memory.clone(), self.oracle.clone());
+        self.jobs.push(tokio::task::spawn_local(async move {
+            memory.sleep(delay).await;
+            deed(&mut memory.world(), &mut oracle.borrow_mut());
+        }));
     }
 
     pub fn launch(&mut self, mut job: Job, role: Role, delay: Duration, fate: Fate) {
         for (name, value) in &self.inputs {
             job = job.input(name, value);
         }
+        if self.truth().features.has(Feature::App) {
+            job = job.with_app();
+        }
+        job.has_statuses = self.truth().features.has(Feature::Statuses);
         let (name, event) = (label(job.id), job.event);
         self.note(format!("{name} is due in {delay:?}: {event}, {role:?}, {fate:?}"));
         self.truth().roles.insert(job.id.run, role);
@@ -167,7 +192,10 @@ impl Stage {
             let attempts = run.attempts.iter();
             let ends = attempts.filter_map(|it| Some((it.ended(world.now)?, it.outcome)));
             lines.extend(ends.map(|(at, how)| (at, format!("run {} ends: {how:?}", run.id))));
-            let line = format!("run {} is queued: {:?}", run.id, run.parameters);
+            let by = run.attempts[0].asked_by.map_or("somebody".into(), label);
+            let (id, pipeline, commit) = (run.id, &run.pipeline, &run.commit);
+            let line =
+                format!("{by} queues run {id} of {pipeline} at {commit:.8}: {:?}", run.parameters);
             lines.push((run.queued_at(), line));
         }
         for (&id, ended) in &oracle.ended {

@@ -3,13 +3,18 @@
 use std::time::Duration;
 
 use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
 
-use super::Dice;
+use super::{
+    Dice,
+    features::Feature,
+    rules::{FLAKE, Rules},
+};
 use crate::fakes::{
     Service, World, azure,
     faults::Fault,
     github,
-    runs::{Outcome, Script},
+    runs::{Outcome, Script, Step},
     wire::Reply,
 };
 
@@ -74,6 +79,59 @@ pub fn stir_faults(world: &mut World, dice: &mut Rng) {
     });
 }
 
+/// What a feature changes in the services.
+pub fn add(feature: Feature, world: &mut World, rules: &Rules, dice: &mut Rng) {
+    match feature {
+        Feature::Failures | Feature::MendedTargets | Feature::Restarts | Feature::Waivers => {
+            fail_often(world, dice);
+        }
+        Feature::LateReads => world.github.pull_lag = dice.up_to(3),
+        Feature::Outages => {
+            let mut dice = dice.fork();
+            world.runs.direct(move |_| dice.percent(15).then_some(Script::HANG));
+        }
+        Feature::Clocks => {
+            for service in [Service::GitHub, Service::Azure, Service::Jenkins] {
+                let most = dice.pick(&[0, 3_000, 900_000, 7_200_000]);
+                world.skew(service, SignedDuration::from_millis(dice.i64(-most..=most)));
+            }
+            // Only after a lost reply is a run looked for by its time.
+            let mut dice = dice.fork();
+            world.faults.choose(move |_, request| {
+                let calls = ["POST build/builds", "POST dispatches", "POST buildWithParameters"];
+                let queues = calls.iter().any(|it| request.fits(it));
+                (queues && dice.percent(25)).then_some(Fault::LoseReply)
+            });
+        }
+        Feature::RunAs if rules.components.iter().all(|it| !it.is_started_by_azure) => {
+            world.azure.keeps_reason = dice.percent(80);
+        }
+        Feature::RetryOn => {
+            fail_often(world, dice);
+            for (_, pipeline) in rules.components.iter().flat_map(|it| &it.pipeline) {
+                let log = format!("curl: {}\n", dice.pick(&[FLAKE, "no such option"]));
+                world
+                    .runs
+                    .steps
+                    .insert(pipeline.clone(), vec![Step::new("Build", "Linux", "Fetch", &log)]);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn fail_often(world: &mut World, dice: &mut Rng) {
+    let mut dice = dice.fork();
+    world.runs.direct(move |_| dice.percent(35).then(|| Script::FAIL.after(dice.up_to(120))));
+}
+
+/// GitHub's refusal while the hourly quota is spent.
+pub fn spent_quota(world: &World, until: Timestamp) -> Reply {
+    github::error(403, "API rate limit exceeded for installation.")
+        .header("x-ratelimit-remaining", 0)
+        .header("x-ratelimit-reset", world.time_on(Service::GitHub, until).as_second() + 1)
+}
+
 fn throttled(service: Service) -> Reply {
     match service {
         Service::GitHub => github::error(403, "You have exceeded a secondary rate limit."),
@@ -93,7 +151,8 @@ pub fn describe(world: &World) -> String {
     format!(
         "Azure {}: keeps tags {}, triggerInfo {}, lists parameters {}, checks the commit {}\n\
          GitHub: names a dispatched run {}, lets later runs conclude {}\n\
-         lags: merge {:?}, list {:?}, retry {:?}, cancel {:?}\n",
+         lags: merge {:?}, list {:?}, retry {:?}, cancel {:?}, pull {:?}\n\
+         clocks ahead: {:?}\n",
         azure.api_version,
         azure.keeps_tags,
         azure.keeps_trigger_info,
@@ -105,5 +164,7 @@ pub fn describe(world: &World) -> String {
         runs.list_lag,
         runs.retry_lag,
         runs.cancel_lag,
+        github.pull_lag,
+        Service::ALL.map(|it| (it, world.time_on(it, world.now).duration_since(world.now))),
     )
 }

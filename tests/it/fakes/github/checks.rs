@@ -10,6 +10,7 @@ use super::{
         wire::{Reply, Request, whole_seconds},
     },
     GitHub, error,
+    protection::Required,
     tokens::{ACTIONS_APP, Grant},
 };
 
@@ -52,6 +53,15 @@ impl Check {
     /// Whether a branch protection that requires this check would allow the merge.
     pub fn lets_through(&self) -> bool {
         CONCLUSIONS[..3].contains(&self.state())
+    }
+
+    /// What it says to a branch protection that counts it.
+    pub fn as_required(&self) -> Required {
+        match self.conclusion {
+            None => Required::Pending,
+            Some(_) if self.lets_through() => Required::Passed,
+            Some(_) => Required::Failed,
+        }
     }
 
     /// As deleting its workflow run does. It is then on no commit.

@@ -45,6 +45,10 @@ pub struct GitHub {
     pub api_prefix: &'static str,
     /// How long the previous test merge is shown after a pull request changes.
     pub merge_lag: Duration,
+    /// How long a pull request is still read as it was before a change.
+    pub pull_lag: Duration,
+    /// Pull requests as they were until each change.
+    pub former_pulls: Vec<(Timestamp, Pull)>,
     /// A recursive tree with more entries than this is truncated.
     pub tree_limit: usize,
     /// Whether a dispatch can answer 200 with the run's id. Older servers answer 204.
@@ -70,6 +74,8 @@ impl Default for GitHub {
             workflows: BTreeMap::new(),
             api_prefix: "",
             merge_lag: Duration::ZERO,
+            pull_lag: Duration::ZERO,
+            former_pulls: Vec::new(),
             tree_limit: 100_000,
             dispatch_names_run: true,
             later_runs_may_conclude: true,
@@ -152,7 +158,7 @@ impl World {
             ("GET", []) => Some(Reply::json(200, repository_json(OWNER))),
             ("GET", ["pulls"]) => Some(self.list_pulls(request)),
             ("GET", ["pulls", number]) => {
-                let pull = self.github.pulls.get(&number.parse().ok()?)?;
+                let pull = self.shown_pull(number.parse().ok()?)?;
                 Some(Reply::json(200, self.full_pull_json(pull)))
             }
             ("GET", ["git", "commits", sha]) => self.get_commit(sha),

@@ -33,18 +33,13 @@ impl GitHub {
         let accepts = |other: u64| app.is_none_or(|app| app == other);
         let is_named = |it: &&Check| it.commit == commit && it.name == name && accepts(it.app);
         let check = self.checks.iter().rfind(is_named).filter(|it| self.counts(it));
-        let check = check.map(|check| match check.conclusion {
-            None => Required::Pending,
-            Some(_) if check.lets_through() => Required::Passed,
-            Some(_) => Required::Failed,
-        });
         let status = self.status(commit, name).filter(|it| accepts(it.app));
         let status = status.map(|status| match &*status.state {
             "success" => Required::Passed,
             "pending" => Required::Pending,
             _ => Required::Failed,
         });
-        check.max(status).unwrap_or(Required::Expected)
+        check.map(Check::as_required).max(status).unwrap_or(Required::Expected)
     }
 }
 

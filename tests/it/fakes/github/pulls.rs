@@ -103,8 +103,18 @@ impl World {
     /// Changes labels, the title, the draft state or whether it is open.
     pub fn edit_pull(&mut self, number: u64) -> &mut Pull {
         let pull = self.github.pulls.get_mut(&number).unwrap();
+        if !self.github.pull_lag.is_zero() && !pull.merges.is_empty() {
+            self.github.former_pulls.push((self.now, pull.clone()));
+        }
         pull.updated_at = self.now;
         pull
+    }
+
+    pub(super) fn shown_pull(&self, number: u64) -> Option<&Pull> {
+        let mut former = self.github.former_pulls.iter();
+        let former = former
+            .find(|(until, it)| it.number == number && self.now < *until + self.github.pull_lag);
+        former.map(|(_, pull)| pull).or(self.github.pulls.get(&number))
     }
 
     /// Pushes a commit that writes these files, and returns the new head.

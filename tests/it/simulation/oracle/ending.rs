@@ -6,24 +6,20 @@ use jiff::Timestamp;
 
 use super::{
     super::{stage::label, truth::Role},
-    Oracle, Promise, is_gate, newest_gate,
+    Oracle, Promise, github_faults, is_gate, newest_gate,
 };
 use crate::fakes::{
     Service, World,
-    github::checks::Check,
+    github::{checks::Check, protection::Required},
     job::{Ended, JobId},
 };
-
-fn github_faults(world: &World, job: JobId) -> usize {
-    let requests = world.log.iter().filter(|it| it.request.sender == Some(job));
-    requests.filter(|it| it.faulty && it.service == Service::GitHub).count()
-}
 
 impl Oracle {
     pub fn after_job(&mut self, world: &World, job: JobId, ended: Ended, hung: bool) {
         let status = ended.status;
         self.ended.insert(job, ended);
         self.check_leftovers(world, job);
+        self.check_outage(world, job);
         let interrupted_at = self.truth.interrupted.get(&job).copied();
         self.count(match (status, interrupted_at) {
             (_, Some(_)) => "jobs interrupted",
@@ -69,6 +65,17 @@ impl Oracle {
             if gate.conclusion.is_none() {
                 let detail = format!("gate {} is still pending", gate.id);
                 self.accuse(world, Promise::NotPendingForEver, detail);
+            } else if let Some(required) =
+                self.required(world, subject).filter(|it| *it != gate.as_required())
+            {
+                let detail =
+                    format!("gate {} is {}, but GitHub counts {required:?}", gate.id, gate.state());
+                let promise = match required {
+                    Required::Passed => Promise::NoFalsePass,
+                    Required::Failed => Promise::Recovers,
+                    Required::Pending | Required::Expected => Promise::NotPendingForEver,
+                };
+                self.accuse(world, promise, detail);
             } else if gate.lets_through() && !conflicts {
                 let counts = self.counts.clone();
                 self.judge_pass(world, gate, vec![phase.clone()]);
@@ -85,7 +92,8 @@ impl Oracle {
             let checks = world.github.latest_checks(&subject.head);
             let mut of_runs = checks.iter().filter(|it| it.name.starts_with(&prefix));
             let is_late = |it: &Check| {
-                it.created_at + Duration::from_secs(1) > gate.completed_at.unwrap_or(world.now)
+                Some(world.time_on(Service::GitHub, it.created_at) + Duration::from_secs(1))
+                    > gate.completed_at
                     && it
                         .created_by
                         .iter()

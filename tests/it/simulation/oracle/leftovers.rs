@@ -6,13 +6,14 @@ use jiff::Timestamp;
 
 use super::{
     super::{
+        features::Feature,
         stage::label,
         truth::{Purpose, Role},
     },
     Oracle, Promise, is_gate,
     runs::is_live,
 };
-use crate::fakes::{World, job::JobId, runs::Run};
+use crate::fakes::{World, github::checks::Check, job::JobId, runs::Run};
 
 /// By now every list shows a run, and its latest attempt.
 const SHOWN: Duration = Duration::from_secs(30);
@@ -61,6 +62,23 @@ impl Oracle {
         if let Some((run, _)) = going.iter().find(is_unwanted) {
             let detail = format!("{} left run {} going", label(job), run.id);
             self.accuse(world, Promise::StopsWhatIsUnwanted, detail);
+        }
+    }
+
+    /// A late `/azure-ci cancel` leaves alone a head that was pushed, and got its gate, meanwhile.
+    pub(super) fn check_comment_is_for_head(&mut self, world: &World, gate: &Check, by: JobId) {
+        let record = &world.github.jobs[&by];
+        let written = record.job.created_at;
+        let mut phases = self.truth.phases.iter().filter(|it| it.subject.head == gate.commit);
+        let mut gates =
+            world.github.checks.iter().filter(|it| is_gate(it) && it.commit == gate.commit);
+        if matches!(self.truth.role(by), Role::Command { cancels: true, .. })
+            && self.truth.features.has(Feature::LateReads)
+            && phases.all(|it| it.from > written + SHOWN)
+            && gates.any(|it| it.created_at < record.started_at)
+        {
+            let detail = format!("{} cancels a head that was pushed after its comment", label(by));
+            self.accuse(world, Promise::Recovers, detail);
         }
     }
 

@@ -3,8 +3,11 @@
 //! It sees what the services see. It never calls the planner, and reads no mark of the product's.
 
 mod ending;
+mod failures;
+mod given;
 mod leftovers;
 mod runs;
+mod statuses;
 mod verdicts;
 
 use std::{collections::BTreeMap, fmt};
@@ -56,6 +59,8 @@ pub struct Oracle {
     pub counts: Counts,
     /// What each run of ours is for, by id.
     purposes: BTreeMap<u64, Purpose>,
+    /// The same for the runs that Azure's own triggers started.
+    triggered: BTreeMap<u64, Purpose>,
     /// For each run: its attempts, whether the last was cancelled, and its tags, as last seen.
     seen_runs: BTreeMap<u64, (usize, bool, usize)>,
     seen_conclusions: BTreeMap<u64, Option<String>>,
@@ -65,7 +70,6 @@ pub struct Oracle {
     enders: BTreeMap<u64, JobId>,
 }
 
-/// The gate of ours that a branch protection reads.
 pub fn newest_gate<'a>(world: &'a World, subject: &Subject) -> Option<&'a Check> {
     let name = subject.gate();
     let mut checks = world.github.checks.iter();
@@ -77,6 +81,11 @@ fn is_gate(check: &Check) -> bool {
     check.created_by.is_some() && name.starts_with(super::truth::GATE) && !name.contains(" / ")
 }
 
+fn github_faults(world: &World, job: JobId) -> usize {
+    let requests = world.log.iter().filter(|it| it.request.sender == Some(job));
+    requests.filter(|it| it.faulty && it.service == Service::GitHub).count()
+}
+
 impl Oracle {
     pub fn new(truth: Truth) -> Self {
         Self {
@@ -85,6 +94,7 @@ impl Oracle {
             breach: None,
             counts: Counts::new(),
             purposes: BTreeMap::new(),
+            triggered: BTreeMap::new(),
             seen_runs: BTreeMap::new(),
             seen_conclusions: BTreeMap::new(),
             marked: BTreeMap::new(),
@@ -110,9 +120,13 @@ impl Oracle {
         if request.method == "GET" || exchange.served.is_none() {
             return;
         }
-        if *self.truth.role(job) == Role::Ignored {
+        let is_harmless = request.fits("POST comments") || request.fits("POST access_tokens");
+        if *self.truth.role(job) == Role::Ignored && !is_harmless {
             let detail = format!("a stranger's comment caused {}", request.uri);
             self.accuse(world, Promise::ForksNeedApproval, detail);
+        }
+        if request.fits("POST statuses/*") {
+            return self.status_written(world, job);
         }
         if exchange.service != Service::GitHub || !request.uri.path().contains("/check-runs") {
             for run in &world.runs.all {
@@ -128,11 +142,42 @@ impl Oracle {
         }
         for gate in world.github.checks.iter().filter(|it| is_gate(it)) {
             let before = self.seen_conclusions.insert(gate.id, gate.conclusion.clone());
+            if before.is_none() {
+                self.gate_opened(world, gate, job);
+                self.check_comment_is_for_head(world, gate, job);
+            }
             if before.flatten() != gate.conclusion {
                 self.enders.insert(gate.id, job);
                 self.gate_ended(world, gate, job);
             }
         }
+    }
+
+    pub fn saw_restart(&mut self, run: &Run) {
+        self.count("runs restarted by hand");
+        self.seen_runs.insert(run.id, (run.attempts.len(), false, run.tags.len()));
+    }
+
+    pub fn saw_azure_start(&mut self, run: &Run) {
+        self.count("runs started by Azure");
+        self.triggered.extend(self.truth.purpose(run).map(|it| (run.id, it)));
+    }
+
+    /// For each thing that a present subject has had a run for, the id of the newest.
+    pub fn newest_wanted_runs(&self, world: &World) -> Vec<u64> {
+        let is_wanted = |of: &Purpose| {
+            self.truth.phases_since(Timestamp::MAX).any(|it| it.subject == of.subject)
+        };
+        let is_newest = |run: &Run, of: &Purpose| {
+            self.ours(world).all(|(other, its)| other.id <= run.id || its != of)
+        };
+        let runs = self.ours(world).filter(|(run, of)| is_wanted(of) && is_newest(run, of));
+        runs.map(|(run, _)| run.id).collect()
+    }
+
+    /// The runs that can count: ours, and those of Azure's triggers.
+    fn counted<'a>(&'a self, world: &'a World) -> impl Iterator<Item = (&'a Run, &'a Purpose)> {
+        self.ours(world).chain(self.triggered.iter().map(|(&id, it)| (world.runs.get(id), it)))
     }
 
     /// Our runs, with what they are for.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     super::{
-        rules::{NAMES, Set},
+        rules::{FLAKE, NAMES, Set},
         truth::{Purpose, Role, commit_of},
     },
     Oracle, Promise,
@@ -24,7 +24,8 @@ pub(super) fn is_live(run: &Run, now: Timestamp) -> bool {
 
 /// Only whether it has any mark at all.
 fn is_unmarked(run: &Run) -> bool {
-    run.system == System::Azure && run.tags.is_empty() && run.trigger_info.is_empty()
+    let is_context = |key: &String| key.starts_with("pr.") || key.starts_with("ci.");
+    run.system == System::Azure && run.tags.is_empty() && run.trigger_info.keys().all(is_context)
 }
 
 /// Jenkins lists no item that was cancelled in its queue, so without the reply nobody can find it.
@@ -72,6 +73,8 @@ impl Oracle {
             self.check_cancel_holds(world, run, &purpose, by);
             self.check_twins(world, run, &purpose, by);
             self.check_retries(world, run, &purpose);
+            self.check_retry_is_fresh(world, run, &purpose, by);
+            self.check_azure_had_its_turn(world, run, &purpose, by);
             self.check_needs(world, run, &purpose, by);
             self.check_turn(world, run, &purpose);
         } else if cancelled && !before.1 {
@@ -128,7 +131,7 @@ impl Oracle {
             let is_known = self.marked.get(&twin.id).is_some_and(|&at| {
                 at <= started_at.max(twin.queued_at()) || twin.attempts[0].asked_by == Some(by)
             });
-            if !counts || !(is_known || is_alike) {
+            if !counts || !(is_known || is_alike) || self.was_replaced(world, twin, purpose) {
                 continue;
             }
             let lag = match twin.attempts.len() {
@@ -146,6 +149,50 @@ impl Oracle {
         }
     }
 
+    /// Whether the run may have ceased to count, whatever its result.
+    fn was_replaced(&self, world: &World, run: &Run, of: &Purpose) -> bool {
+        let component = &self.truth.rules.components[of.component];
+        self.may_be_outdated(world, run, of)
+            || self.triggered.values().any(|it| it == of)
+            || (component.runs_as_event() && run.reason() != of.subject.reason())
+    }
+
+    /// With `started-by: azure`, we queue a run only if Azure has none to offer.
+    fn check_azure_had_its_turn(&mut self, world: &World, run: &Run, of: &Purpose, by: JobId) {
+        let component = &self.truth.rules.components[of.component];
+        if !component.is_started_by_azure
+            || !matches!(of.subject.event, "pull_request" | "merge_group")
+        {
+            return;
+        }
+        let started_at = world.github.jobs[&by].started_at;
+        let theirs = self.triggered.iter().filter(|(_, it)| *it == of);
+        let timeout = Duration::from_secs(60 * component.timeout_minutes - 30);
+        let is_asked = |job: &JobId| job.attempt > 1 || *self.truth.role(*job) != Role::Event;
+        let detail = match theirs.map(|(&id, _)| world.runs.get(id)).next_back() {
+            Some(newest) => {
+                let limit = world.now.min(newest.queued_at() + timeout);
+                let stands =
+                    passed(newest, limit) || (is_live(newest, world.now) && limit == world.now);
+                if !stands
+                    || newest.queued_at() + world.runs.list_lag >= started_at
+                    || !self.twins(world, run, of).is_empty()
+                {
+                    return;
+                }
+                format!("run {} repeats Azure's run {}", run.id, newest.id)
+            }
+            None if world.now
+                < self.first_gate(world, &of.subject) + Duration::from_secs(11 * 60)
+                && !self.truth.jobs_of(world, &of.subject).iter().any(is_asked) =>
+            {
+                format!("run {} was queued before Azure had 12 polls to start one", run.id)
+            }
+            None => return self.count("runs that Azure's triggers missed"),
+        };
+        self.accuse(world, Promise::NeverTwice, detail);
+    }
+
     /// A failure is tried again `retries` times, and afresh each time that somebody asks.
     fn check_retries(&mut self, world: &World, run: &Run, purpose: &Purpose) {
         let mut runs = self.twins(world, run, purpose);
@@ -155,7 +202,9 @@ impl Oracle {
         let attempts = runs.iter().flat_map(|run| &run.attempts).filter(is_failure);
         let failures: Vec<_> = attempts.filter(|it| it.outcome != Outcome::Succeeded).collect();
         let jobs = self.truth.jobs_of(world, &purpose.subject);
-        let asks = |job: &&JobId| job.attempt > 1 || *self.truth.role(**job) != Role::Event;
+        let asks = |job: &&JobId| {
+            job.attempt > 1 || matches!(self.truth.role(**job), Role::Command { .. })
+        };
         // So does an event that wants a cancelled run again. If a person cancelled it, that takes
         // a reopening or a return to this head or target.
         let revives = |job: &&JobId| {
@@ -171,10 +220,19 @@ impl Oracle {
             .min(runs.iter().filter(|it| self.truth.stopped.contains(&it.id)).count());
         let attempts = runs.iter().flat_map(|run| &run.attempts);
         let withdrawn = attempts.filter(|it| it.cancelled_by.is_some()).count();
+        let attempts = runs.iter().flat_map(|run| &run.attempts);
+        let restarted = attempts.filter(|it| it.asked_by.is_none()).count();
+        let replaced =
+            runs.iter().filter(|it| it.id != run.id && self.was_replaced(world, it, purpose));
         let asked = jobs.iter().filter(asks).count()
+            + restarted
+            + replaced.count()
             + revived
             + withdrawn.min(jobs.len().saturating_sub(1));
-        let retries = self.truth.rules.components[purpose.component].retries;
+        let component = &self.truth.rules.components[purpose.component];
+        let is_spared = component.retries_only_flakes
+            && !world.runs.steps[&run.pipeline][0].log.contains(FLAKE);
+        let retries = if is_spared { 0 } else { component.retries };
 
         // Jobs that raced each made an attempt before either could have failed.
         let ended_before = |one: &Attempt, next: &Attempt| one.ends_at <= Some(next.queued_at);
@@ -209,9 +267,9 @@ impl Oracle {
         let phases = self.truth.phases_valid_since(since.min(world.github.jobs[&by].started_at));
         let is_ready = phases.filter(|it| it.subject == purpose.subject).any(|phase| {
             self.truth.builds_of(&purpose.subject).any(|build| {
-                let case = Case { world, phase, build, since };
+                let case = Case { world, phase, build, since, opened: since };
                 let selected = self.selected(case, Set::new()).unwrap_or_default();
-                (&needs & &selected).into_iter().all(|at| self.is_tested(case, at))
+                (&needs & &selected).into_iter().all(|at| self.is_tested(case, &selected, at))
             })
         });
         if !is_ready {
@@ -234,7 +292,10 @@ impl Oracle {
         let (rules, at) = (&self.truth.rules, purpose.component);
         let others: Vec<_> = (self.ours(world))
             .filter(|(it, its)| {
-                is_live(it, world.now) && !is_unmarked(it) && its.subject == purpose.subject
+                is_live(it, world.now)
+                    && !is_unmarked(it)
+                    && its.subject == purpose.subject
+                    && it.latest().asked_by.is_some()
             })
             .filter(|(_, its)| (its.component, &its.row) != (at, &purpose.row))
             .map(|(_, its)| (its.component, &its.row))
@@ -277,6 +338,7 @@ impl Oracle {
             || truth.rules.fail_fast
             || component.fail_fast
             || world.now > run.latest().queued_at + limit
+            || self.was_replaced(world, run, purpose)
             || !self.twins(world, run, purpose).is_empty();
         if !has_reason {
             let detail = format!("run {} was cancelled for no reason", run.id);

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     super::{
+        features::Feature,
         rules::{NAMES, Owner, Set},
         truth::{Build, Phase, Purpose, Role, Subject, commit_of},
     },
@@ -15,7 +16,7 @@ use crate::fakes::{
     OWNER, World,
     github::checks::Check,
     job::JobId,
-    runs::{Outcome, Run, System},
+    runs::{Attempt, Outcome, Run, System},
 };
 
 /// One way to read the situation. Where things changed during a job, any of them will do.
@@ -26,14 +27,20 @@ pub(super) struct Case<'a> {
     pub build: &'a Build,
     /// When the work began that is being judged.
     pub since: Timestamp,
+    /// When its last gate was opened.
+    pub opened: Timestamp,
 }
 
 pub(super) fn passed(run: &Run, now: Timestamp) -> bool {
-    run.attempts.iter().any(|attempt| match attempt.result(now) {
+    run.attempts.iter().any(|attempt| is_pass(run, attempt, now))
+}
+
+pub(super) fn is_pass(run: &Run, attempt: &Attempt, now: Timestamp) -> bool {
+    match attempt.result(now) {
         Some(Outcome::Succeeded) => true,
         Some(Outcome::Partial) => run.system == System::Azure,
         _ => false,
-    })
+    }
 }
 
 impl Oracle {
@@ -64,8 +71,14 @@ impl Oracle {
             _ => "gates: action required",
         });
         if gate.lets_through() {
-            let phases = self.truth.phases_valid_since(record.started_at);
-            self.judge_pass(world, gate, phases.cloned().collect());
+            // A job may be shown the pull request as it was, but it knows its own event.
+            let since = (record.started_at - world.github.pull_lag).max(record.job.created_at);
+            self.judge_pass(world, gate, self.truth.phases_valid_since(since).cloned().collect());
+            if self.truth.features.has(Feature::SinceLastPass) {
+                self.truth.record_passed_ancestors(world);
+            }
+        } else if gate.state() == "failure" {
+            self.check_failure(world, gate, by);
         }
     }
 
@@ -75,8 +88,8 @@ impl Oracle {
         let mut worst = (Promise::NoFalsePass, "there is nothing that it could pass".into());
         for phase in &phases {
             for build in Vec::from_iter(self.truth.builds_of(&phase.subject)) {
-                let case =
-                    Case { world, phase, build, since: self.first_gate(world, &phase.subject) };
+                let since = self.first_gate(world, &phase.subject);
+                let case = Case { world, phase, build, since, opened: gate.created_at };
                 match self.objection(case, gate) {
                     Some(objection) => worst = objection,
                     None => {
@@ -98,10 +111,20 @@ impl Oracle {
 
     fn objection(&self, case: Case, gate: &Check) -> Option<(Promise, String)> {
         let Some(selected) = self.selected(case, self.requested(case, gate)) else {
-            return Some((Promise::NoFalsePass, "a changed file has no owner".into()));
+            return Some((Promise::NoFalsePass, "the rules forbid this change".into()));
         };
-        if let Some(&at) = selected.iter().find(|&&at| !self.is_tested(case, at)) {
-            let detail = format!("no run of {} passed for {:.8}", NAMES[at], case.build.commit);
+        if let Some(&at) = selected.iter().find(|&&at| !self.is_tested(case, &selected, at)) {
+            let (name, commit) = (NAMES[at], &case.build.commit);
+            let rows = self.truth.rules.components[at].rows;
+            let has_pass = |row: &&str| {
+                self.standing(case, at, row).any(|(run, _)| passed(run, case.world.now))
+            };
+            let detail = match rows.iter().all(has_pass) {
+                true => {
+                    format!("{name} passed with other values or upstream runs than {commit:.8} has")
+                }
+                false => format!("no run of {name} passed for {commit:.8}"),
+            };
             return Some((Promise::NoFalsePass, detail));
         }
         // An older gate may leave the report to the one that people see.
@@ -138,25 +161,26 @@ impl Oracle {
     /// `None` if the rules forbid the change.
     pub(super) fn selected(&self, case: Case, mut named: Set) -> Option<Set> {
         let (rules, build) = (&self.truth.rules, case.build);
-        let Some(base) = &build.base else {
-            return Some(rules.all());
+        let new = self.truth.version(case.world, &build.commit);
+        let Some(base) = build.base.as_ref().filter(|_| !new.is_broken) else {
+            return (!new.is_broken).then(|| rules.all());
         };
+        let old = self.truth.version(case.world, base);
         let mut changed = Set::new();
         for path in case.world.git.changed(base, &build.commit) {
-            match rules.owner(path) {
+            match rules.owner(path, [old, new]) {
                 Owner::Nobody => {}
                 Owner::Component(at) => _ = changed.insert(at),
                 Owner::Everything => named = rules.all(),
                 Owner::Forbidden => return None,
             }
         }
-        let [old, new] = [base, &build.commit].map(|it| self.truth.revisions(case.world, it));
-        named.extend(rules.all().into_iter().filter(|&at| old[at] != new[at]));
+        named.extend(rules.all().into_iter().filter(|&at| old.differs_for(new, at)));
         Some(rules.select(&changed, &named, build.subject.occasion(&case.phase.labels)))
     }
 
     /// Whether the component's own runs, or those of one that builds it, allow a pass.
-    pub(super) fn is_tested(&self, case: Case, at: usize) -> bool {
+    pub(super) fn is_tested(&self, case: Case, selected: &Set, at: usize) -> bool {
         let rules = &self.truth.rules;
         let occasion = case.phase.subject.occasion(&case.phase.labels);
         let tested = &rules.components[at];
@@ -166,13 +190,52 @@ impl Oracle {
                 let may_fail = component.may_fail(row)
                     && (builder == at || tested.rows.iter().all(|row| tested.may_fail(row)));
                 let mut runs = self.standing(case, builder, row);
-                runs.any(|(run, _)| passed(run, case.world.now))
+                runs.any(|(run, of)| {
+                    passed(run, case.world.now) && self.fits_plan(case, selected, run, of)
+                }) || self.is_waived(case, at, builder, row)
                     || (may_fail && !self.was_only_stopped(case, builder, row))
             })
         };
         let builds_it = |it: usize| it == at || rules.builds(it).contains(&at);
         !rules.runs(at, occasion)
             || (0..=at).any(|it| builds_it(it) && rules.runs(it, occasion) && vouches(it))
+    }
+
+    /// Whether somebody who may has waived a failure of this run, by its name or by one that it builds.
+    pub(super) fn is_waived(&self, case: Case, name: usize, at: usize, row: &str) -> bool {
+        let (world, subject) = (case.world, &case.phase.subject);
+        let timeout =
+            Duration::from_secs(60 * self.truth.rules.components[at].timeout_minutes - 30);
+        let has_failed = |run: &Run, by: Timestamp| {
+            let is_over = |it: &Attempt| {
+                let result = it.result(by).filter(|_| !is_pass(run, it, by));
+                result.is_some()
+                    || it.cancelled_at.is_some()
+                    || it.ended(it.queued_at + timeout).is_none() && it.queued_at + timeout < by
+            };
+            run.deleted || run.attempts.iter().any(is_over)
+        };
+        world.github.jobs.values().any(|record| {
+            let Role::Waiver { grants: Some((head, named)) } = self.truth.role(record.job.id)
+            else {
+                return false;
+            };
+            let end = record.ended.map_or(world.now, |(at, _)| at);
+            let mut phases = self.truth.phases_since(record.job.created_at - world.github.pull_lag);
+            let runs = Vec::from_iter(self.standing(case, at, row));
+            // A start that was refused leaves no run.
+            let was_refused = || {
+                world.log.iter().any(|it| {
+                    it.at < end
+                        && it.request.method == "POST"
+                        && it.status.is_none_or(|it| it >= 400)
+                })
+            };
+            *head == subject.head
+                && [name, at].contains(named)
+                && phases.any(|it| it.subject == *subject && it.from <= end)
+                && (runs.iter().any(|(run, _)| has_failed(run, end)) || was_refused())
+        })
     }
 
     /// A run that somebody cancelled is not an allowed failure.
@@ -190,54 +253,72 @@ impl Oracle {
             })
     }
 
-    /// Our runs of this row whose result says something about this code.
-    fn standing<'a>(
+    /// The runs of this row whose result says something about this code.
+    pub(super) fn standing<'a>(
         &'a self,
         case: Case<'a>,
         at: usize,
         row: &'a str,
     ) -> impl Iterator<Item = (&'a Run, &'a Purpose)> {
-        self.ours(case.world).filter(move |(run, purpose)| {
+        self.counted(case.world).filter(move |(run, purpose)| {
             (purpose.component, &*purpose.row) == (at, row)
                 && self.has_current_definition(case, purpose)
+                && !self.has_azure_started_another(case, run, purpose)
                 && (purpose.subject == case.phase.subject || self.is_reusable(case, run, purpose))
         })
     }
 
-    fn has_current_definition(&self, case: Case, purpose: &Purpose) -> bool {
-        let (truth, world, subject) = (&self.truth, case.world, &case.phase.subject);
-        let defines =
-            |commit: &str| truth.revisions(world, commit)[purpose.component] == purpose.revision;
-        let jobs = truth.jobs_of(world, subject);
-        let from_target = subject.pull.is_some()
-            && (truth.rules_from_target || jobs.iter().any(|&it| *truth.role(it) != Role::Event));
-        let tip = world.git.tip(&subject.branch);
-        let parent = |sha: &&String| world.git.find(sha)?.parents.first();
-        let mut target = std::iter::successors(Some(&tip), parent);
-        (from_target && target.any(|commit| defines(commit)))
-            || (!(truth.rules_from_target && subject.pull.is_some()) && defines(&case.build.commit))
+    fn has_azure_started_another(&self, case: Case, run: &Run, of: &Purpose) -> bool {
+        let newer = self.triggered.range(run.id + 1..);
+        let mut newer = newer
+            .filter(|(_, it)| it.component == of.component && it.subject == case.phase.subject);
+        newer.any(|(&id, _)| {
+            case.world.runs.get(id).queued_at() + case.world.runs.list_lag < case.opened
+        })
     }
 
-    /// Compares what the run built with today's merge, file by file.
+    /// The rules are read at the commit that is built, or at its base where the target's are wanted.
+    fn has_current_definition(&self, case: Case, purpose: &Purpose) -> bool {
+        let (truth, world, subject) = (&self.truth, case.world, &case.phase.subject);
+        let defines = |commit: &str| {
+            truth.version(world, commit).revisions[purpose.component] == purpose.revision
+        };
+        let is_commented_on =
+            || truth.jobs_of(world, subject).iter().any(|&it| *truth.role(it) != Role::Event);
+        let from_built = subject.pull.is_none() || !truth.rules_from_target;
+        let from_target =
+            || subject.pull.is_some() && (truth.rules_from_target || is_commented_on());
+        if !truth.features.has(Feature::MovedFolders) && from_target() {
+            let tip = world.git.tip(&subject.branch);
+            let parent = |sha: &&String| world.git.find(sha)?.parents.first();
+            if std::iter::successors(Some(&tip), parent).any(|it| defines(it)) {
+                return true;
+            }
+        }
+        (from_built && defines(&case.build.commit))
+            || (case.build.base.as_deref().is_some_and(defines) && from_target())
+    }
+
+    /// Compares what the run built with today's merge.
     fn is_reusable(&self, case: Case, run: &Run, purpose: &Purpose) -> bool {
-        let (rules, subject) = (&self.truth.rules, &case.phase.subject);
-        let Some(minutes) = rules.components[purpose.component].reuse_minutes else {
+        let (truth, world, subject) = (&self.truth, case.world, &case.phase.subject);
+        let component = &truth.rules.components[purpose.component];
+        let Some(minutes) = component.reuse_minutes else {
             return false;
         };
-        let inputs = rules.inputs(purpose.component);
-        let is_input = |path: &str| match rules.owner(path) {
-            Owner::Component(at) => inputs.contains(&at),
-            owner => owner == Owner::Everything,
+        let suits_queue = || {
+            component.reuses_in_queue
+                && !(component.passes_event && component.takes_values())
+                && purpose.subject.pull.is_some_and(|it| world.pull(it).owner == OWNER)
         };
         let is_same = |build: &Build| {
-            let changed = case.world.git.changed(commit_of(run), &build.commit);
-            !changed.into_iter().any(is_input)
+            truth.is_same_for(world, purpose.component, commit_of(run), &build.commit)
         };
-        let ended = run.latest().ended(case.world.now).unwrap_or(case.world.now);
-        subject.pull.is_some()
-            && subject.pull == purpose.subject.pull
+        let ended = run.latest().ended(world.now).unwrap_or(world.now);
+        truth.may_lend(&purpose.subject, subject)
+            && (subject.pull.is_some() || suits_queue())
             && case.since < ended + Duration::from_secs(60 * minutes)
-            && self.truth.builds_of(subject).any(is_same)
+            && truth.builds_of(subject).any(is_same)
     }
 
     /// What a rightful pass rested on, for the counters.
@@ -249,11 +330,29 @@ impl Oracle {
                 let (good, bad): (Vec<_>, Vec<_>) =
                     runs.partition(|(run, _)| passed(run, case.world.now));
                 let Some((run, purpose)) = good.last() else {
-                    reached.extend(bad.first().map(|_| "passes with an allowed failure"));
+                    reached.extend(bad.first().map(|_| match self.is_waived(case, at, at, row) {
+                        true => "passes with a waiver",
+                        false => "passes with an allowed failure",
+                    }));
                     continue;
                 };
                 let is_fork = |it| case.world.pull(it).owner != OWNER;
+                let is_given =
+                    |name: &str| run.parameters.get(name).is_some_and(|it| !it.is_empty());
+                let is_queue = case.phase.subject.event == "merge_group";
                 let facts = [
+                    (
+                        is_queue && purpose.subject.pull.is_some(),
+                        "passes with a run reused in the queue",
+                    ),
+                    (!self.truth.is_ours(run), "passes with a run of Azure's"),
+                    (is_given("from"), "passes with a run id passed on"),
+                    (is_given("selected"), "passes with a selection passed on"),
+                    (!run.resources.is_empty(), "passes with pinned artifacts"),
+                    (
+                        run.attempts.len() > 1 && run.latest().asked_by.is_none(),
+                        "passes after a restart by hand",
+                    ),
                     (purpose.subject != case.phase.subject, "passes with a reused run"),
                     (purpose.subject.pull.is_some_and(is_fork), "passes of a fork"),
                     (purpose.subject.pull.is_none(), "passes outside a pull request"),

@@ -1,5 +1,10 @@
 //! What people do to the repository, at random.
 
+mod commits;
+mod episodes;
+mod meddling;
+mod triggers;
+
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -7,30 +12,39 @@ use serde_json::json;
 
 use super::{
     Dice,
-    rules::{LABELS, NAMES, PARAMETERS, Revisions, Rules, Set},
+    features::{Feature, Features},
+    rules::{LABELS, NAMES, PARAMETERS, Rules, Set, Version},
     stage::{Fate, Stage},
-    truth::{Build, GATE, Role, Subject, Truth},
+    truth::{Build, GATE, Role, SENIOR, Subject, Truth},
     weather,
 };
 use crate::fakes::{
-    OWNER, RULES, World,
-    git::{File, Files, Sha},
+    OWNER, World,
+    git::{File, Sha},
     github::MAINTAINER,
     job::{Job, NO_COMMIT},
     runs::System,
 };
 
-pub fn create(dice: &mut Rng) -> (World, Truth) {
-    let rules = Rules::random(dice);
-    let text = rules.text(&Revisions::default());
+pub fn create(dice: &mut Rng, features: Features) -> (World, Truth) {
+    let mut rules = Rules::random(dice);
+    for (feature, mut dice) in features.streams("rules") {
+        rules.add_keys(feature, &mut dice);
+    }
+    let text = rules.text(&Version::default());
     let mut world = World::new(&text);
     world.git.edit("main", |files| {
         for at in rules.all() {
             files.insert(format!("lib{at}/old"), File::new(NAMES[at]));
+            if features.has(Feature::MovedFolders) {
+                // A merge carries only an edit along to the new folder, and not a new file.
+                files.insert(format!("lib{at}/pull"), File::new(at.to_string()));
+            }
         }
     });
     world.git.commit("release", &[("misc/version.md", "1")]);
     world.github.permissions.insert("reader".into(), "read");
+    world.github.permissions.insert(SENIOR.into(), "maintain");
     for component in &rules.components {
         match &component.pipeline {
             Some((System::Jenkins, job)) => _ = world.jenkins.define(job, &PARAMETERS),
@@ -41,9 +55,15 @@ pub fn create(dice: &mut Rng) -> (World, Truth) {
     weather::choose_quirks(&mut world, dice);
     weather::script_runs(&mut world, dice);
     weather::stir_faults(&mut world, dice);
+    for (feature, mut dice) in features.streams("weather") {
+        weather::add(feature, &mut world, &rules, &mut dice);
+    }
     let truth = Truth {
+        features,
+        groups: Default::default(),
+        outages: Vec::new(),
         rules,
-        versions: [(text.into(), Revisions::default())].into(),
+        versions: [(text.into(), Version::default())].into(),
         builds: Vec::new(),
         phases: Vec::new(),
         roles: Default::default(),
@@ -63,13 +83,31 @@ impl Stage {
             1 => self.schedule(),
             _ => self.open_pull(),
         }
+        let mut streams = self.truth().features.streams("episodes");
+        self.play_episodes(&mut streams, 60).await;
         for _ in 0..self.dice.u8(..7) {
             let pause = self.dice.pick(&[0, 2, 10, 120, 400, 900]);
             self.memory.sleep(self.dice.up_to(pause)).await;
             self.act();
+            self.play_episodes(&mut streams, 12).await;
         }
         let pause = self.dice.up_to(900);
         self.memory.sleep(pause).await;
+    }
+
+    async fn play_episodes(&mut self, streams: &mut [(Feature, Rng)], chance: u8) {
+        for (feature, dice) in streams {
+            if dice.percent(chance) {
+                std::mem::swap(&mut self.dice, dice);
+                self.play_episode(*feature).await;
+                std::mem::swap(&mut self.dice, dice);
+            }
+        }
+    }
+
+    fn some_component(&mut self) -> usize {
+        let count = self.truth().rules.components.len();
+        self.dice.usize(..count)
     }
 
     fn act(&mut self) {
@@ -106,58 +144,6 @@ impl Stage {
         }
     }
 
-    /// A commit on top of `parent`. Branches write `side` files, so that conflicts are few.
-    fn commit(&mut self, parent: &Sha, side: &str) -> Sha {
-        let mut files = self.memory.world().git.files(parent).clone();
-        for _ in 0..self.dice.pick(&[1, 1, 2, 3]) {
-            self.edit(&mut files, side);
-        }
-        let mut world = self.memory.world();
-        let commit = world.git.child(Some(parent.clone()), |all| *all = files);
-        let changed = world.git.changed(parent, &commit);
-        let last: Vec<_> = changed.iter().rev().take(8).collect();
-        let note = format!("commit {commit:.8} on {parent:.8} changes {last:?}");
-        drop(world);
-        self.note(note);
-        commit
-    }
-
-    fn edit(&mut self, files: &mut Files, side: &str) {
-        let count = self.truth().rules.components.len();
-        let (at, other) = (self.dice.usize(..count), self.dice.usize(..count));
-        let content = File::new(self.dice.u64(..).to_string());
-        let old = format!("lib{at}/old");
-        let path = match self.dice.u16(..400) {
-            0..240 => format!("lib{at}/{side}"),
-            240..270 => format!("lib{at}/docs/{side}"),
-            270..300 => format!("lib{at}/{side}.md"),
-            300..316 => format!("cmake/{side}"),
-            316..332 => format!("misc/{side}"),
-            332..340 => old,
-            340..352 => return drop(files.remove(&format!("lib{at}/{side}"))),
-            352..360 => return files.get_mut(&old).into_iter().for_each(|it| it.mode = "100755"),
-            360..380 => {
-                let moved = files.remove(&old);
-                return files.extend(moved.map(|it| (format!("lib{other}/moved.md"), it)));
-            }
-            380..398 => return self.edit_rules(files, at),
-            // These fill a comparison, and push what matters out of it.
-            _ => return files.extend((0..300).map(|n| (format!("a/{n}.md"), content.clone()))),
-        };
-        files.insert(path, content);
-    }
-
-    fn edit_rules(&mut self, files: &mut Files, at: usize) {
-        let mut truth = self.truth();
-        let mut revisions = truth.versions[&files[RULES].content];
-        if truth.rules.components[at].pipeline.is_some() {
-            revisions[at] = truth.versions.len() as u32;
-            let file = File::new(truth.rules.text(&revisions));
-            truth.versions.insert(file.content.clone(), revisions);
-            files.insert(RULES.into(), file);
-        }
-    }
-
     pub fn pull_job(&mut self, number: u64, action: &str) -> Option<Job> {
         let mut world = self.memory.world();
         if self.truth().rules_from_target {
@@ -176,6 +162,9 @@ impl Stage {
         self.truth().record_pull(&self.memory.world(), number);
         let pull = self.memory.world().pull(number).clone();
         self.note(format!("{action}: {pull:?}"));
+        if matches!(action, "opened" | "synchronize" | "reopened") {
+            self.azure_builds_pull(number);
+        }
         if let Some(mut job) = self.pull_job(number, action) {
             match before.map(|phase| phase.subject) {
                 Some(was) if was.head != pull.head => job.payload["before"] = was.head.into(),
@@ -201,6 +190,7 @@ impl Stage {
         let number = world.open_pull_from(owner, "main", |all| *all = files);
         let labels = LABELS.iter().filter(|_| self.dice.percent(30));
         world.edit_pull(number).labels = labels.map(|&it| it.into()).collect();
+        world.github.former_pulls.retain(|(_, it)| it.number != number);
         drop(world);
         self.announce(number, "opened");
     }
@@ -228,9 +218,13 @@ impl Stage {
     fn advance(&mut self, branch: &str) -> Sha {
         let before = self.memory.world().git.tip(branch);
         let after = self.commit(&before, branch);
-        self.memory.world().git.branches.insert(branch.into(), after);
-        self.note(format!("{branch} moves there"));
+        self.set_branch(branch, after);
         before
+    }
+
+    fn set_branch(&mut self, branch: &str, commit: Sha) {
+        self.memory.world().git.branches.insert(branch.into(), commit);
+        self.note(format!("{branch} moves there"));
     }
 
     /// GitHub may remake the test merge then, and raises no event.
@@ -238,13 +232,17 @@ impl Stage {
         let target = self.memory.world().pull(number).target.clone();
         self.advance(&target);
         if self.dice.percent(70) {
-            self.note(format!("the merge of pull {number} is remade"));
-            let (mut world, mut truth) = (self.memory.world(), self.truth());
-            world.remake_merge(number);
-            let last = truth.phases.iter().rfind(|it| it.subject.pull == Some(number));
-            let subject = last.unwrap().subject.clone();
-            truth.record_merge(&world, &subject);
+            self.remake_merge(number);
         }
+    }
+
+    fn remake_merge(&mut self, number: u64) {
+        self.note(format!("the merge of pull {number} is remade"));
+        let (mut world, mut truth) = (self.memory.world(), self.truth());
+        world.remake_merge(number);
+        let last = truth.phases.iter().rfind(|it| it.subject.pull == Some(number));
+        let subject = last.unwrap().subject.clone();
+        truth.record_merge(&world, &subject);
     }
 
     fn retarget(&mut self, number: u64) {
@@ -287,8 +285,7 @@ impl Stage {
 
     fn comment(&mut self, number: u64) {
         let author = self.dice.pick(&[MAINTAINER, MAINTAINER, MAINTAINER, "reader"]);
-        let count = self.truth().rules.components.len();
-        let at = self.dice.usize(..count);
+        let at = self.some_component();
         let (command, requests) = match self.dice.u8(..10) {
             0..3 => ("retry".into(), Set::new()),
             3..5 => ("cancel".into(), Set::new()),
@@ -306,7 +303,7 @@ impl Stage {
     fn say(&mut self, number: u64, author: &str, body: &str, role: Role) {
         self.note(format!("{author} says on pull {number}: {body}"));
         let job = self.memory.world().on_comment(number, author, body);
-        self.trigger(job, if author == MAINTAINER { role } else { Role::Ignored });
+        self.trigger(job, if author == "reader" { Role::Ignored } else { role });
     }
 
     fn rerun(&mut self) {
@@ -328,8 +325,16 @@ impl Stage {
             return;
         }
         truth.begin_phase(&self.memory.world(), subject.clone(), Vec::new());
+        let since_last_pass = job.event == "push" && truth.features.has(Feature::SinceLastPass);
+        let base = base.filter(|_| !since_last_pass || job.payload["forced"] == true);
         truth.builds.push(Build { subject, commit: job.sha.clone(), base });
+        if since_last_pass {
+            truth.record_passed_ancestors(&self.memory.world());
+        }
         drop(truth);
+        if matches!(job.event, "push" | "merge_group") {
+            self.azure_builds_branch(&job.branch);
+        }
         self.trigger(job, Role::Event);
     }
 
@@ -358,6 +363,7 @@ impl Stage {
         let ahead = self.commit(&tip, "queue");
         if self.memory.world().git.merge(&ahead, &pull.head).is_some() {
             let job = self.memory.world().on_merge_group(number, &ahead);
+            self.truth().groups.insert(job.sha.clone(), number);
             self.raise(job, &pull.target, Some(tip));
         }
     }
@@ -368,7 +374,11 @@ impl Stage {
             let azure = &self.memory.world().azure;
             azure.api_version >= 7.0 && (azure.keeps_tags || azure.keeps_trigger_info)
         };
-        if let Some(job) = self.pull_job(number, "edited").filter(|_| marks_at_once) {
+        // The call that pins artifacts takes no mark, and a run without values is anybody's.
+        let is_distinct = (self.truth().rules.components.iter())
+            .all(|it| it.artifacts_from.is_none() && !it.is_started_by_azure);
+        if let Some(job) = self.pull_job(number, "edited").filter(|_| marks_at_once && is_distinct)
+        {
             let job = job.input("check-name", &GATE.replace("Azure", "Rival"));
             self.launch(job, Role::Rival, Duration::ZERO, Fate::Natural);
         }

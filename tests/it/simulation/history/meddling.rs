@@ -1,6 +1,6 @@
 //! What other people do to runs, checks and the merge queue.
 
-use super::{Dice, stage::Stage, truth::GATE};
+use super::super::{Dice, stage::Stage, truth::GATE};
 use crate::fakes::{
     World,
     github::checks::Check,
@@ -17,11 +17,7 @@ impl Stage {
         let ours: Vec<_> = ours.map(|run| run.id).collect();
         let note = match (self.dice.u8(..10), self.dice.choice(ours)) {
             (0..2, Some(id)) if world.runs.get(id).latest().ended(world.now).is_none() => {
-                if !world.runs.get(id).was_cancelled() {
-                    self.truth().stopped.insert(id);
-                }
-                world.cancel(id, None);
-                format!("somebody cancels run {id}")
+                self.cancel_by_hand(&mut world, id)
             }
             (2..4, Some(id)) => {
                 world.runs.get_mut(id).deleted = true;
@@ -34,11 +30,20 @@ impl Stage {
         self.note(note);
     }
 
+    pub(super) fn cancel_by_hand(&self, world: &mut World, id: u64) -> String {
+        if !world.runs.get(id).was_cancelled() {
+            self.truth().stopped.insert(id);
+        }
+        world.cancel(id, None);
+        format!("somebody cancels run {id}")
+    }
+
     /// Queues a run as like ours as anybody else's can be. It passes at once, or stays running.
     fn imitate(&mut self, world: &mut World, id: u64) -> u64 {
         let mut run = Run {
             attempts: Vec::new(),
             deleted: false,
+            reason: None,
             tags: Default::default(),
             trigger_info: Default::default(),
             ..world.runs.get(id).clone()
@@ -58,11 +63,7 @@ impl Stage {
     fn dissolve_queue(&mut self, world: &mut World) -> String {
         let branches = &mut world.git.branches;
         branches.retain(|name, _| !name.starts_with("gh-readonly-queue/"));
-        for phase in &mut self.truth().phases {
-            if phase.subject.event == "merge_group" {
-                phase.until = phase.until.min(world.now);
-            }
-        }
+        self.truth().end_phases(world, |it| it.event == "merge_group");
         "the merge queue is emptied".into()
     }
 }

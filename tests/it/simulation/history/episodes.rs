@@ -1,0 +1,273 @@
+//! What each feature adds to a history, between its ordinary events.
+
+use std::time::Duration;
+
+use super::super::{
+    Dice,
+    features::Feature,
+    rules::{NAMES, Set, folder_of},
+    stage::{Fate, Stage},
+    truth::{Role, SENIOR},
+    weather,
+};
+use crate::fakes::{
+    OWNER, Service,
+    faults::Fault,
+    git::{File, Sha},
+    github::{self, MAINTAINER},
+    job::NO_COMMIT,
+    runs::{Outcome, System},
+    wire::Reply,
+};
+
+const TOPIC: &str = "topic";
+
+impl Stage {
+    pub(super) async fn play_episode(&mut self, feature: Feature) {
+        let world = self.memory.world();
+        let open =
+            Vec::from_iter(world.github.pulls.values().filter(|it| it.open).map(|it| it.number));
+        drop(world);
+        match (feature, self.dice.choice(open)) {
+            (Feature::ForcedPushes, _) => self.push_and_amend().await,
+            (Feature::SinceLastPass, _) => {
+                self.push_to_main();
+                self.pause().await;
+                self.push_to_main();
+            }
+            (Feature::Restarts, _) => self.restart_run().await,
+            (Feature::Outages, pull) => self.begin_outage(pull),
+            (_, None) => {}
+            (Feature::Failures, Some(number)) => {
+                self.pause().await;
+                self.ask_again(number);
+            }
+            (Feature::MovedFolders, Some(number)) => self.move_a_folder(number).await,
+            (Feature::RunIds, Some(number)) => {
+                self.pause().await;
+                self.toggle_label(number);
+            }
+            (Feature::MendedTargets, Some(number)) => self.mend_target(number).await,
+            (Feature::LateReads, Some(number)) => self.act_in_haste(number).await,
+            (Feature::Errors, Some(number)) => self.cause_error(number).await,
+            (Feature::StartedByAzure, Some(number)) => self.azure_builds_pull(number),
+            (Feature::Waivers, Some(number)) => self.waive(number).await,
+            (Feature::ReuseInQueue, Some(number)) => {
+                self.pause().await;
+                self.enqueue(number);
+            }
+            (Feature::Thrift, Some(number)) => self.announce(number, "edited"),
+            _ => {}
+        }
+    }
+
+    /// Often long enough for a run to end.
+    async fn pause(&mut self) {
+        let time = self.dice.up_to(900);
+        self.memory.sleep(time).await;
+    }
+
+    fn command(&mut self, number: u64, words: &str, requests: Set) {
+        let role = Role::Command { approves: None, requests, cancels: words == "cancel" };
+        self.say(number, MAINTAINER, &format!("/azure-ci {words}"), role);
+    }
+
+    fn ask_again(&mut self, number: u64) {
+        let at = self.some_component();
+        match self.dice.u8(..3) {
+            0 => self.rerun(),
+            1 => self.command(number, "retry", Set::new()),
+            _ => self.command(number, &format!("run {}", NAMES[at]), [at].into()),
+        }
+    }
+
+    fn push_commit(&mut self, number: u64, head: &Sha) {
+        self.memory.world().force_push(number, head);
+        self.announce(number, "synchronize");
+    }
+
+    async fn move_a_folder(&mut self, number: u64) {
+        self.pause().await;
+        let (at, pull) = (self.some_component(), self.memory.world().pull(number).clone());
+        if self.dice.percent(20) {
+            let head = self.commit_with(&pull.head, |stage, files| stage.move_folder(files, at));
+            return self.push_commit(number, &head);
+        }
+        let tip = self.memory.world().git.tip(&pull.target);
+        let moved = self.commit_with(&tip, |stage, files| stage.move_folder(files, at));
+        self.set_branch(&pull.target, moved);
+        if self.dice.bool() {
+            self.remake_merge(number);
+        }
+        match self.dice.bool() {
+            true => self.announce(number, "edited"),
+            false => self.ask_again(number),
+        }
+    }
+
+    async fn mend_target(&mut self, number: u64) {
+        self.pause().await;
+        let (at, target) = (self.some_component(), self.memory.world().pull(number).target.clone());
+        let tip = self.memory.world().git.tip(&target);
+        let folder = folder_of(at, self.truth().version(&self.memory.world(), &tip));
+        let mended = self.commit_with(&tip, |_, files| {
+            files.insert(format!("{folder}/{target}"), File::new(&tip));
+        });
+        self.set_branch(&target, mended);
+        self.remake_merge(number);
+        self.memory.sleep(Duration::from_secs(30)).await;
+        self.ask_again(number);
+    }
+
+    /// The second push replaces the first, often with the same files.
+    async fn push_and_amend(&mut self) {
+        let world = self.memory.world();
+        // Nothing may be built on a commit that leaves `main`.
+        let is_alone = world.github.pulls.is_empty() && !world.git.branches.contains_key(TOPIC);
+        let branch = if is_alone && self.dice.bool() { "main" } else { TOPIC };
+        let (before, main) = (world.git.branches.get(branch).cloned(), world.git.tip("main"));
+        drop(world);
+        let parent = before.clone().unwrap_or(main.clone());
+        let first = self.commit(&parent, branch);
+        self.set_branch(branch, first.clone());
+        let job = self.memory.world().on_push(branch, before.as_deref().unwrap_or(NO_COMMIT));
+        self.raise(job, branch, Some(parent.clone()));
+        self.pause().await;
+
+        let files = self.memory.world().git.files(&first).clone();
+        let second = match self.dice.bool() {
+            true => self.commit_with(&parent, |_, all| *all = files),
+            false => self.commit(&parent, branch),
+        };
+        let fork = self.memory.world().git.merge_base(&main, &second).map(str::to_owned);
+        self.set_branch(branch, second);
+        self.truth().end_phases(&self.memory.world(), |it| it.head == first);
+        let job = self.memory.world().on_push(branch, &first);
+        self.oracle().count("forced pushes");
+        self.raise(job, branch, fork.filter(|_| branch == TOPIC));
+    }
+
+    /// A job starts before the API shows its event, or a comment's job after the next push's.
+    async fn act_in_haste(&mut self, number: u64) {
+        self.pause().await;
+        if self.dice.percent(30) {
+            self.start = Some((Duration::from_secs(150), Fate::Natural));
+            self.command(number, "cancel", Set::new());
+            self.memory.sleep(Duration::from_secs(60)).await;
+        }
+        self.start = Some((Duration::ZERO, Fate::Natural));
+        match self.dice.u8(..4) {
+            0 => self.push(number),
+            1 => self.retarget(number),
+            _ => self.toggle_label(number),
+        }
+        self.start = None;
+    }
+
+    /// The newest run for something that is still wanted, if it stands like this.
+    fn some_wanted_run(&mut self, results: &[Option<Outcome>]) -> Option<u64> {
+        let world = self.memory.world();
+        let runs = self.oracle().newest_wanted_runs(&world).into_iter();
+        let runs = runs.map(|id| world.runs.get(id)).filter(|run| {
+            let result = run.latest().result(world.now);
+            results.contains(&result) && !run.deleted && run.system != System::Jenkins
+        });
+        self.dice.choice(Vec::from_iter(runs.map(|run| run.id)))
+    }
+
+    /// "Rerun failed jobs", sometimes on a run that the same person has cancelled.
+    async fn restart_run(&mut self) {
+        let time = self.dice.up_to(120);
+        self.memory.sleep(time).await;
+        if let Some(id) = self.some_wanted_run(&[None]).filter(|_| self.dice.bool()) {
+            let note = self.cancel_by_hand(&mut self.memory.world(), id);
+            self.note(note);
+        }
+        let time = self.dice.up_to(500);
+        self.memory.sleep(time).await;
+        let Some(id) = self.some_wanted_run(&[Some(Outcome::Failed), Some(Outcome::Cancelled)])
+        else {
+            return;
+        };
+        self.memory.world().attempt(id, None);
+        self.oracle().saw_restart(self.memory.world().runs.get(id));
+        self.note(format!("somebody restarts run {id}"));
+        if self.dice.bool() {
+            let time = self.dice.up_to(90);
+            self.memory.sleep(time).await;
+            self.rerun();
+        }
+    }
+
+    fn begin_outage(&mut self, pull: Option<u64>) {
+        let service =
+            self.dice.pick(&[Service::Azure, Service::Azure, Service::Jenkins, Service::GitHub]);
+        let time = self.dice.up_to(if service == Service::GitHub { 600 } else { 3000 });
+        let mut world = self.memory.world();
+        let end = world.now + time;
+        let refusal = match service {
+            Service::GitHub => weather::spent_quota(&world, end),
+            _ => Reply::html(503, "Service Unavailable"),
+        };
+        world.faults.until(end, service, Fault::Refuse(refusal));
+        self.truth().outages.push((service, world.now..end));
+        drop(world);
+        self.note(format!("{service:?} is away for {time:?}"));
+        if let Some(number) = pull.filter(|_| self.dice.bool()) {
+            self.announce(number, "edited");
+        }
+    }
+
+    async fn cause_error(&mut self, number: u64) {
+        if self.dice.percent(30) {
+            for is_broken in [true, false] {
+                let parent = self.memory.world().pull(number).head.clone();
+                let head = self.commit_with(&parent, |stage, files| {
+                    stage.edit_rules(files, |version, _| version.is_broken = is_broken);
+                });
+                self.push_commit(number, &head);
+                self.pause().await;
+            }
+            return;
+        }
+        let Some(job) = self.pull_job(number, "edited") else { return };
+        let (refuser, pattern, refusal) = match self.dice.bool() {
+            true => (Service::Azure, "*", Reply::empty(401)),
+            false => {
+                let refusal = github::error(403, "Resource not accessible by integration");
+                (Service::GitHub, "GET contents/.github/*", refusal)
+            }
+        };
+        let id = job.id;
+        let mut served = if refuser == Service::Azure { self.dice.u8(..6) } else { 0 };
+        self.memory.world().faults.choose(move |service, request| {
+            if service != refuser || request.sender != Some(id) || !request.fits(pattern) {
+                return None;
+            }
+            let is_refused = served == 0;
+            served = served.saturating_sub(1);
+            is_refused.then(|| Fault::Refuse(refusal.clone()))
+        });
+        self.note(format!("{refuser:?} will refuse the next job's token"));
+        self.trigger(job, Role::Event);
+    }
+
+    async fn waive(&mut self, number: u64) {
+        self.pause().await;
+        let (at, pull) = (self.some_component(), self.memory.world().pull(number).clone());
+        let author = self.dice.pick(&[SENIOR, SENIOR, SENIOR, MAINTAINER]);
+        let mut head = pull.head;
+        if self.dice.percent(15) {
+            head = self.memory.world().git.find(&head).unwrap().parents[0].clone();
+        }
+        let reason = if self.dice.percent(90) { "\r\nThe rack is being moved." } else { "" };
+        let may = author == SENIOR || self.truth().rules.waivers == Some("write");
+        let body = format!("/azure-ci waive {head} {}{reason}", NAMES[at]);
+        let role = Role::Waiver { grants: (may && !reason.is_empty()).then_some((head, at)) };
+        self.say(number, author, &body, role);
+        if pull.owner == OWNER && self.dice.percent(30) {
+            self.pause().await;
+            self.announce(number, "edited");
+        }
+    }
+}
