@@ -215,6 +215,21 @@ impl World {
         self.on_schedule().input("command", "sweep")
     }
 
+    /// The sweep that Azure's own check starts when this run has ended.
+    pub fn on_check_run(&mut self, id: u64) -> Job {
+        let run = self.runs.get(id);
+        let check = json!({
+            "name": format!("pipeline-{}", run.pipeline),
+            "head_sha": run.commit,
+            "status": "completed",
+            "details_url": self.build_url(id),
+            "pull_requests": [],
+            "app": {"id": 9426, "slug": "azure-pipelines"},
+        });
+        let payload = json!({"action": "completed", "check_run": check});
+        self.job_on("check_run", "main", payload).input("command", "sweep")
+    }
+
     /// Starts the workflow run, and returns the runner's environment, less its files.
     pub fn begin(&mut self, job: &Job) -> BTreeMap<String, String> {
         let grant = Grant {

@@ -36,6 +36,8 @@ features! {
     /// One CI system is away for a long time, or GitHub's quota is spent.
     Outages,
     Clocks,
+    /// Pushes that start no job, and merge groups that leave the queue, while runs go on.
+    AbandonedRuns,
     /// Broken rules, expired tokens and missing permissions.
     Errors,
     /// The workflow has `statuses: write`.
@@ -51,7 +53,7 @@ features! {
     RetryOn,
     SinceLastPass,
     ReuseInQueue,
-    /// `per-run-checks: failed` and `when-replaced: leave`.
+    /// `per-run-checks: failed`, `when-replaced: leave`, and sweeps that Azure's checks start.
     Thrift,
 }
 
@@ -65,6 +67,7 @@ const NAMED_ONLY: &[Feature] = &[
     Feature::Restarts,
     Feature::Outages,
     Feature::Clocks,
+    Feature::AbandonedRuns,
     Feature::Statuses,
     Feature::StartedByAzure,
     Feature::RunAs,

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     Dice,
+    features::Feature,
     oracle::{Promise, newest_gate},
     stage::{Stage, label},
     truth::{Phase, Role},
@@ -28,6 +29,12 @@ impl Stage {
         let by_rerun = !self.truth().detaches && self.dice.percent(40);
         self.end_gates(by_rerun).await;
         self.oracle().at_rest(&self.memory.world());
+        if self.truth().features.has(Feature::AbandonedRuns) {
+            let job = self.memory.world().on_sweep();
+            let id = job.id;
+            self.run(job, Role::Sweep).await;
+            self.oracle().check_abandoned(&self.memory.world(), id);
+        }
         if self.dice.percent(30) {
             self.try_again().await;
         }

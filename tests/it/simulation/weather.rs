@@ -86,7 +86,7 @@ pub fn add(feature: Feature, world: &mut World, rules: &Rules, dice: &mut Rng) {
             fail_often(world, dice);
         }
         Feature::LateReads => world.github.pull_lag = dice.up_to(3),
-        Feature::Outages => {
+        Feature::Outages | Feature::AbandonedRuns => {
             let mut dice = dice.fork();
             world.runs.direct(move |_| dice.percent(15).then_some(Script::HANG));
         }

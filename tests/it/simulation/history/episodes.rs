@@ -16,7 +16,7 @@ use crate::fakes::{
     git::{File, Sha},
     github::{self, MAINTAINER},
     job::NO_COMMIT,
-    runs::{Outcome, System},
+    runs::{Outcome, Run, System},
     wire::Reply,
 };
 
@@ -56,7 +56,12 @@ impl Stage {
                 self.pause().await;
                 self.enqueue(number);
             }
-            (Feature::Thrift, Some(number)) => self.announce(number, "edited"),
+            (Feature::AbandonedRuns, Some(number)) => self.abandon_runs(number).await,
+            (Feature::Thrift, Some(number)) => {
+                self.announce(number, "edited");
+                self.pause().await;
+                self.wake_sweep();
+            }
             _ => {}
         }
     }
@@ -216,6 +221,34 @@ impl Stage {
         if let Some(number) = pull.filter(|_| self.dice.bool()) {
             self.announce(number, "edited");
         }
+    }
+
+    async fn abandon_runs(&mut self, number: u64) {
+        let is_group = self.dice.bool();
+        if is_group {
+            self.enqueue(number);
+        }
+        let time = self.dice.up_to(200);
+        self.memory.sleep(time).await;
+        if is_group {
+            let note = self.dissolve_queue(&mut self.memory.world());
+            return self.note(note);
+        }
+        let parent = self.memory.world().pull(number).head.clone();
+        let head = self.commit(&parent, "pull");
+        self.memory.world().force_push(number, &head);
+        self.truth().record_pull(&self.memory.world(), number);
+        self.note(format!("that is pushed to pull {number} with [skip ci]"));
+    }
+
+    fn wake_sweep(&mut self) {
+        let mut world = self.memory.world();
+        let has_ended =
+            |it: &&Run| it.system == System::Azure && it.latest().ended(world.now).is_some();
+        let Some(id) = world.runs.all.iter().rfind(has_ended).map(|run| run.id) else { return };
+        let job = world.on_check_run(id);
+        drop(world);
+        self.trigger(job, Role::Sweep);
     }
 
     async fn cause_error(&mut self, number: u64) {

@@ -60,7 +60,7 @@ impl Stage {
         id
     }
 
-    fn dissolve_queue(&mut self, world: &mut World) -> String {
+    pub(super) fn dissolve_queue(&self, world: &mut World) -> String {
         let branches = &mut world.git.branches;
         branches.retain(|name, _| !name.starts_with("gh-readonly-queue/"));
         self.truth().end_phases(world, |it| it.event == "merge_group");

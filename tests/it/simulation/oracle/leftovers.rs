@@ -8,12 +8,17 @@ use super::{
     super::{
         features::Feature,
         stage::label,
-        truth::{Purpose, Role},
+        truth::{Purpose, Role, Subject},
     },
     Oracle, Promise, is_gate,
     runs::is_live,
 };
-use crate::fakes::{World, github::checks::Check, job::JobId, runs::Run};
+use crate::fakes::{
+    World,
+    github::checks::Check,
+    job::JobId,
+    runs::{Run, System},
+};
 
 /// By now every list shows a run, and its latest attempt.
 const SHOWN: Duration = Duration::from_secs(30);
@@ -61,6 +66,31 @@ impl Oracle {
         };
         if let Some((run, _)) = going.iter().find(is_unwanted) {
             let detail = format!("{} left run {} going", label(job), run.id);
+            self.accuse(world, Promise::StopsWhatIsUnwanted, detail);
+        }
+    }
+
+    /// A sweep that meets no trouble leaves no run going for a former head or merge group.
+    pub fn check_abandoned(&mut self, world: &World, sweep: JobId) {
+        let started_at = world.github.jobs[&sweep].started_at;
+        let is_abandoned = |(run, of): &(&Run, &Purpose)| {
+            let mut present = self.truth.phases_since(Timestamp::MAX).map(|it| &it.subject);
+            let may_be_reused = self.truth.rules.components[of.component].reuse_minutes.is_some();
+            let is_wanted = |it: &Subject| {
+                *it == of.subject || may_be_reused && self.truth.may_lend(&of.subject, it)
+            };
+            // Only Azure's runs can be found without their gate.
+            run.system == System::Azure
+                && of.subject.event != "push"
+                && is_live(run, world.now)
+                && !run.tags.is_empty()
+                && run.latest().asked_by.is_some()
+                && run.latest().queued_at + SHOWN < started_at
+                && !present.any(is_wanted)
+        };
+        let abandoned = self.ours(world).find(is_abandoned).map(|(run, _)| run.id);
+        if let Some(id) = abandoned {
+            let detail = format!("{} left run {id} going, which nothing wants", label(sweep));
             self.accuse(world, Promise::StopsWhatIsUnwanted, detail);
         }
     }
