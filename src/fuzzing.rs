@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::audit::{self, Audit};
 use crate::changes::{self, Changes};
 use crate::explanation::Explainer;
-use crate::gate::comment::{self, Command};
+use crate::gate::comment::{self, CommentCommand};
 use crate::gate::{CheckMark, Mark, Record, Retry, Scope};
 use crate::import::Draft;
 use crate::matcher::{LeadingFolders, Matcher, Pattern};
@@ -38,7 +38,7 @@ fn comment(bytes: &[u8]) {
     let Some(command) = comment::parse(&text) else { return };
     let line = text.trim_start().lines().next().unwrap().to_ascii_lowercase();
     assert!(line.starts_with("/azure-ci"));
-    if let Ok(Command::Run { approves, names }) = command {
+    if let Ok(CommentCommand::Run { approves, names }) = command {
         assert!(approves.is_none_or(|head| line.split_whitespace().nth(2) == Some(head.as_str())));
         let rules = Rules::parse("", b"components: {a: , a b: , all: }").unwrap();
         let _ = crate::plan::requested(&rules, &names);

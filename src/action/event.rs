@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::runner::Variables;
 use crate::dispatch::{Change, Comment, PullEvent, Trigger};
 use crate::error::{Error, Result};
-use crate::gate::{Origin, Source, Subject};
+use crate::gate::{Origin, RulesFrom, Subject};
 use crate::rules::Event;
 use crate::sha::Sha;
 use crate::text::quoted;
@@ -41,10 +41,12 @@ pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Resu
     };
     let action = payload["action"].as_str().unwrap_or_default();
     match name {
-        "pull_request" => {
-            pull_request(&payload, Source::Built, variables.get("GITHUB_SHA").and_then(Sha::parse))
-        }
-        "pull_request_target" => pull_request(&payload, Source::Target, None),
+        "pull_request" => pull_request(
+            &payload,
+            RulesFrom::Built,
+            variables.get("GITHUB_SHA").and_then(Sha::parse),
+        ),
+        "pull_request_target" => pull_request(&payload, RulesFrom::Target, None),
         "issue_comment" if !payload["issue"]["pull_request"].is_object() => {
             Ok(Trigger::Nothing("The comment is not on a pull request."))
         }
@@ -97,7 +99,7 @@ pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Resu
     }
 }
 
-fn pull_request(payload: &Value, rules: Source, merge: Option<Sha>) -> Result<Trigger> {
+fn pull_request(payload: &Value, rules: RulesFrom, merge: Option<Sha>) -> Result<Trigger> {
     let pull = serde::Deserialize::deserialize(&payload["pull_request"])
         .map_err(|error: serde_json::Error| malformed(&error.to_string()))?;
     let change = match payload["action"].as_str().unwrap_or_default() {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::runner::Variables;
 use crate::changes;
-use crate::dispatch::{Context, Leave};
+use crate::dispatch::Context;
 use crate::error::{Error, Result};
-use crate::gate::{DetailLevel, Drafts, Options, PerRunChecks, Scope};
+use crate::gate::{DetailLevel, Drafts, Mode, Options, PerRunChecks, Scope};
 use crate::github::{self, GitHub};
 use crate::host::Host;
 use crate::net::{Audience, Base, Net, Renewed, Service, bearer};
@@ -22,7 +22,7 @@ const SECRETS: [&str; 4] =
 const SHORTEST_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Command {
+pub enum ActionCommand {
     Run,
     Plan,
     Sweep,
@@ -79,10 +79,14 @@ impl<'a> Inputs<'a> {
         )
     }
 
-    pub fn command(&self) -> Result<Command> {
+    pub fn command(&self) -> Result<ActionCommand> {
         self.try_choice(
             "command",
-            [("run", Command::Run), ("plan", Command::Plan), ("sweep", Command::Sweep)],
+            [
+                ("run", ActionCommand::Run),
+                ("plan", ActionCommand::Plan),
+                ("sweep", ActionCommand::Sweep),
+            ],
         )
     }
 
@@ -90,14 +94,14 @@ impl<'a> Inputs<'a> {
     pub fn net(&mut self, host: Rc<dyn Host>) -> Rc<Net> {
         let poll = self.duration("poll-interval", SHORTEST_POLL).unwrap_or(10 * SECOND);
         let wait = self.duration("wait", Duration::ZERO).unwrap_or(5 * HOUR + 45 * MINUTE);
-        let is_sweep = self.command().is_ok_and(|command| command == Command::Sweep);
+        let is_sweep = self.command().is_ok_and(|command| command == ActionCommand::Sweep);
         let net =
             Net::new(host, Audience::Runner, poll, if is_sweep { Duration::ZERO } else { wait });
         SECRETS.iter().filter_map(|name| self.input(name)).for_each(|secret| net.log.mask(secret));
         net
     }
 
-    pub fn context(mut self, net: Rc<Net>, command: Command) -> Result<Context> {
+    pub fn context(mut self, net: Rc<Net>, command: ActionCommand) -> Result<Context> {
         let variables = self.variables;
         let repository = variables.required("GITHUB_REPOSITORY")?;
         let check_name = self.input("check-name").unwrap_or("Azure CI").to_owned();
@@ -126,7 +130,7 @@ impl<'a> Inputs<'a> {
                 system.map(|system| open.extend(system)).err().map(|mistake| mistake.to_string())
             });
         // A sweep has no plan that would show which systems it needs.
-        if command == Command::Sweep {
+        if command == ActionCommand::Sweep {
             self.mistakes.extend(azure_mistake.iter().chain(&jenkins_mistake).cloned());
         }
         let checks = [
@@ -146,7 +150,7 @@ impl<'a> Inputs<'a> {
             ),
             drafts: self.choice("drafts", [("run", Drafts::Run), ("skip", Drafts::Skip)]),
         };
-        let leave = self.choice("detach", [("false", Leave::TimeOut), ("true", Leave::Detach)]);
+        let mode = self.choice("detach", [("false", Mode::TimeOut), ("true", Mode::Detach)]);
         Ok(Context {
             systems: Systems { net: net.clone(), open, azure_mistake, jenkins_mistake },
             net,
@@ -158,7 +162,7 @@ impl<'a> Inputs<'a> {
                 .to_owned(),
             components: self.input("components").unwrap_or_default().to_owned(),
             options,
-            leave: if command == Command::Sweep { Leave::AfterOneStep } else { leave },
+            mode: if command == ActionCommand::Sweep { Mode::Sweep } else { mode },
             workflow_run: variables
                 .required("GITHUB_RUN_ID")?
                 .parse()

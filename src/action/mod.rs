@@ -7,7 +7,7 @@ mod runner;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use inputs::{Command, Inputs};
+use inputs::{ActionCommand, Inputs};
 use runner::Variables;
 
 use crate::dispatch::{self, Outcome};
@@ -77,9 +77,9 @@ async fn run(
     let context = inputs.context(net, command)?;
     let trigger = || event::trigger(variables, event, context.workflow_run);
     Ok(match command {
-        Command::Run => dispatch::run(&context, trigger()?).await,
-        Command::Plan => dispatch::preview(&context, trigger()?).await,
-        Command::Sweep => {
+        ActionCommand::Run => dispatch::run(&context, trigger()?).await,
+        ActionCommand::Plan => dispatch::plan(&context, trigger()?).await,
+        ActionCommand::Sweep => {
             dispatch::sweep(&context, variables.get("GITHUB_SHA").and_then(Sha::parse).as_ref())
                 .await
         }

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Context, Leave, Stop};
+use super::context::Context;
 use crate::error::{Error, Result};
-use crate::gate::Subject;
-use crate::github::Pull;
+use crate::gate::{Mode, Pull, Stop, Subject};
 use crate::report::Conclusion;
 use crate::sha::Sha;
 use crate::text::elapsed;
@@ -13,7 +12,7 @@ use crate::time::{MINUTE, SECOND, between};
 
 const LONGEST_WAIT: Duration = MINUTE.saturating_mul(5);
 
-pub(super) struct Merge {
+pub struct Merge {
     pub commit: Sha,
     /// The commit of the target branch that the head was merged into.
     pub base: Sha,
@@ -44,7 +43,7 @@ pub(super) async fn current(
     context: &Context,
     subject: &Subject,
     pull: &Pull,
-    floor: Option<&Sha>,
+    min_base: Option<&Sha>,
     hint: Option<&Hint>,
 ) -> Result<Option<Merge>, Stop> {
     if pull.mergeable == Some(false) {
@@ -64,7 +63,7 @@ pub(super) async fn current(
         };
         if let Some([base, head]) = parents.as_deref()
             && *head == subject.head
-            && is_on_target(context, subject, pull, floor, base).await?
+            && is_on_target(context, subject, pull, min_base, base).await?
         {
             return Ok(Some(Merge { commit: commit.clone(), base: base.clone() }));
         }
@@ -76,7 +75,7 @@ async fn is_on_target(
     context: &Context,
     subject: &Subject,
     pull: &Pull,
-    floor: Option<&Sha>,
+    min_base: Option<&Sha>,
     base: &Sha,
 ) -> Result<bool> {
     let github = &context.github;
@@ -86,8 +85,8 @@ async fn is_on_target(
     let Some(tip) = github.tip(&subject.target).await? else { return Ok(false) };
     Ok(*base == tip
         || github.is_ancestor(base, &tip).await?
-            && match floor {
-                Some(floor) => github.is_ancestor(floor, base).await?,
+            && match min_base {
+                Some(min_base) => github.is_ancestor(min_base, base).await?,
                 // Until GitHub has had its look, this may be a merge into a former target.
                 None => pull.mergeable == Some(true),
             })
@@ -98,18 +97,14 @@ pub(super) async fn pause(context: &Context, since: jiff::Timestamp) -> Result<(
     let net = &context.net;
     let waited = between(since, net.now());
     if waited
-        >= if context.leave == Leave::AfterOneStep {
-            net.intervals.write_lag() / 3
-        } else {
-            LONGEST_WAIT
-        }
+        >= if context.mode == Mode::Sweep { net.intervals.write_lag() / 3 } else { LONGEST_WAIT }
     {
         return Err(Stop::Failed(Error::Unavailable(format!(
             "after {}, GitHub has made no merge commit of this head and target; re-run the job, or push again",
             elapsed(waited)
         ))));
     }
-    if context.leave == Leave::TimeOut
+    if context.mode == Mode::TimeOut
         && net.now() >= net.deadline
         && waited >= net.intervals.retry_window()
     {

@@ -77,7 +77,7 @@ impl Default for Outputs {
 
 /// A plan and its runs as text, so that a gate can be ended without them.
 #[derive(Default)]
-pub(super) struct Shown {
+pub struct RenderedReport {
     pub title: String,
     pub gate: String,
     pub summary: String,
@@ -87,7 +87,7 @@ pub(super) struct Shown {
     pub outputs: Outputs,
 }
 
-impl Shown {
+impl RenderedReport {
     pub fn new(
         plan: &Plan<'_>,
         views: Option<&[RunView]>,

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::gate::is_out_of_reach;
-use super::{Context, WIDTH};
+use super::context::{Context, WIDTH};
 use crate::error::Result;
 use crate::gate::{CheckKind, CheckMark, Key};
-use crate::github::{Check, CheckState, Progress};
+use crate::github::{Check, CheckState, Progress, is_out_of_reach};
 use crate::net::together;
 use crate::report::Conclusion;
 

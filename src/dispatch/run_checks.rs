@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures_util::future::join;
 use jiff::Timestamp;
 
-use super::WIDTH;
-use super::gate::Gate;
+use super::context::WIDTH;
+use super::gate_check::Gate;
 use super::posted_checks::{close, list, post};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
@@ -35,8 +35,11 @@ fn state_of(plan: &Plan<'_>, run: RunId, view: &RunView) -> CheckState {
         None if view.status == Status::Unfinished => Progress::Running,
         None => Progress::Queued,
     };
-    let (url, annotations) = (view.url().map(str::to_owned), annotations([view]));
-    CheckState { url, annotations, ..CheckState::new(progress, &title, &summary) }
+    CheckState {
+        url: view.url().map(str::to_owned),
+        annotations: annotations([view]),
+        ..CheckState::new(progress, &title, &summary)
+    }
 }
 
 fn name(gate: &Gate<'_>, run: &str) -> String {
@@ -63,7 +66,7 @@ fn gist(conclusion: Option<Conclusion>, output: &Output) -> Digest {
 }
 
 #[derive(Default)]
-pub(super) struct RunChecks {
+pub struct RunChecks {
     /// By name.
     posted: RefCell<BTreeMap<String, Posted>>,
     /// Unfinished ones of another target, which are only to be closed.
@@ -88,8 +91,10 @@ impl RunChecks {
         plan: &Plan<'_>,
         views: &[RunView],
     ) -> Vec<(String, CheckState)> {
-        let (mode, is_large) = (gate.record.options.per_run_checks, plan.runs.len() > MOST_CHECKS);
-        let (posted, mut wanted) = (self.posted.borrow(), Vec::new());
+        let mode = gate.own.record.options.per_run_checks;
+        let is_large = plan.runs.len() > MOST_CHECKS;
+        let posted = self.posted.borrow();
+        let mut wanted = Vec::new();
         let mut room = MOST_CHECKS.saturating_sub(posted.len());
         for (run, view) in views.iter().enumerate().filter(|_| mode != PerRunChecks::None) {
             let name = name(gate, &plan.runs[run].name);
@@ -123,8 +128,9 @@ impl RunChecks {
     async fn catch_up(&self, gate: &Gate<'_>) -> Result<()> {
         if self.is_unsure.get() {
             let own_key = gate.subject().key();
-            let listed = list(gate.context, &own_key, gate.app).await?;
-            let (mut posted, mut strays) = (self.posted.borrow_mut(), self.strays.borrow_mut());
+            let listed = list(gate.context, &own_key, gate.own.app).await?;
+            let mut posted = self.posted.borrow_mut();
+            let mut strays = self.strays.borrow_mut();
             for (key, check) in listed {
                 let found = Posted {
                     id: check.id,
@@ -192,7 +198,7 @@ impl RunChecks {
 
     /// A check that has ended cannot be reopened, so a further attempt gets a new one.
     async fn write(&self, gate: &Gate<'_>, name: &str, state: &CheckState) -> Result<()> {
-        let (context, key) = (gate.context, gate.subject().key());
+        let context = gate.context;
         self.writes.borrow_mut().push_back(context.net.now());
         let open = self
             .posted
@@ -206,7 +212,7 @@ impl RunChecks {
         };
         let check = match updated {
             None | Some(Err(Error::Refused { status: 403 | 404, .. })) => {
-                post(context, &key, name, state).await?
+                post(context, &gate.own.mark.key, name, state).await?
             }
             Some(result) => result?,
         };

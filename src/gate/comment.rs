@@ -6,22 +6,22 @@ use crate::text::{quoted, suggestion};
 const PREFIX: &str = "/azure-ci";
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Command {
+pub enum CommentCommand {
     Retry,
     Cancel,
     Run { approves: Option<Sha>, names: String },
 }
 
 /// `None` unless the comment begins with a command, so that a quoted one does nothing.
-pub fn parse(comment: &str) -> Option<Result<Command, String>> {
+pub fn parse(comment: &str) -> Option<Result<CommentCommand, String>> {
     let (prefix, rest) = first_word(comment.trim_start().lines().next()?);
     if !prefix.eq_ignore_ascii_case(PREFIX) {
         return None;
     }
     let (verb, rest) = first_word(rest);
     Some(match (verb.to_ascii_lowercase().as_str(), rest) {
-        ("retry", "") => Ok(Command::Retry),
-        ("cancel", "") => Ok(Command::Cancel),
+        ("retry", "") => Ok(CommentCommand::Retry),
+        ("cancel", "") => Ok(CommentCommand::Cancel),
         ("retry" | "cancel", _) => {
             Err(format!("`{PREFIX} {verb}` takes nothing after it on its line"))
         }
@@ -29,7 +29,7 @@ pub fn parse(comment: &str) -> Option<Result<Command, String>> {
             let (word, after) = first_word(rest);
             let approves = Sha::parse(word);
             let names = if approves.is_some() { after } else { rest };
-            Ok(Command::Run { approves, names: names.to_owned() })
+            Ok(CommentCommand::Run { approves, names: names.to_owned() })
         }
         _ => Err(format!(
             "unknown command {}; {}",
@@ -54,7 +54,7 @@ mod tests {
 
     #[test]
     fn only_a_command_on_the_first_line_counts() {
-        assert_eq!(parse("\n /azure-ci  retry \r\nflaky"), Some(Ok(Command::Retry)));
+        assert_eq!(parse("\n /azure-ci  retry \r\nflaky"), Some(Ok(CommentCommand::Retry)));
         for other in
             ["> /azure-ci retry", "try\n/azure-ci retry", "/azure-city run", "`/azure-ci run`", ""]
         {
@@ -67,7 +67,8 @@ mod tests {
     #[test]
     fn only_a_whole_commit_id_approves() {
         let head = "AB".repeat(20);
-        let run = |approves, names: &str| Some(Ok(Command::Run { approves, names: names.into() }));
+        let run =
+            |approves, names: &str| Some(Ok(CommentCommand::Run { approves, names: names.into() }));
         assert_eq!(parse(&format!("/azure-ci run {head} a b")), run(Sha::parse(&head), "a b"));
         assert_eq!(parse(&format!("/azure-ci run {}", &head[..39])), run(None, &head[..39]));
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::mark::CheckMark;
-use super::record::{Entry, Record, RetryRequest, RulesSource};
+use super::record::{LedgerEntry, Record, RetryRequest, RulesSource};
 use crate::digest::Digest;
 use crate::report::Conclusion;
 use crate::sha::Sha;
@@ -29,7 +29,7 @@ impl GateCheck {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Floor {
+pub enum MinBase {
     /// The target has never changed.
     #[default]
     None,
@@ -44,14 +44,14 @@ pub struct InheritedState {
     pub since: Option<Timestamp>,
     pub approved: bool,
     pub requested: BTreeSet<String>,
-    pub given: BTreeSet<String>,
+    pub components: BTreeSet<String>,
     pub rules: Option<RulesSource>,
     pub commits: BTreeSet<Sha>,
     pub base: Option<Sha>,
-    pub floor: Floor,
+    pub min_base: MinBase,
     /// What was asked and not yet acted on.
-    pub ask: RetryRequest,
-    pub entries: BTreeMap<Digest, Entry>,
+    pub retry: RetryRequest,
+    pub entries: BTreeMap<Digest, LedgerEntry>,
     /// The definitions in the last plan, if they are known.
     pub last_plan: Option<BTreeSet<Digest>>,
 }
@@ -59,39 +59,44 @@ pub struct InheritedState {
 impl InheritedState {
     /// `earlier` are the gates that `own` competes with, oldest first.
     pub fn of<'a>(earlier: impl IntoIterator<Item = &'a GateCheck>, own: &Record) -> Self {
-        let (mut memory, target_digest) = (Self::default(), own.subject.key().target_digest);
-        for past in earlier {
-            memory.requested.extend(past.record.iter().flat_map(|record| record.requested.clone()));
-            match &past.record {
-                _ if past.mark.key.target_digest != target_digest => memory.floor = Floor::Unknown,
+        let mut inherited = Self::default();
+        let target_digest = own.subject.key().target_digest;
+        for gate in earlier {
+            inherited
+                .requested
+                .extend(gate.record.iter().flat_map(|record| record.requested.clone()));
+            match &gate.record {
+                _ if gate.mark.key.target_digest != target_digest => {
+                    inherited.min_base = MinBase::Unknown
+                }
                 Some(record) => {
-                    memory.add(record);
+                    inherited.add(record);
                     // A commit can be pushed again, from somewhere else.
                     let base = record.base.clone().filter(|_| record.subject == own.subject);
-                    memory.base = memory.base.take().or(base);
+                    inherited.base = inherited.base.take().or(base);
                 }
                 None => {}
             }
         }
-        memory.requested.extend(own.requested.iter().cloned());
-        memory.add(own);
-        memory.base = memory.base.take().or(own.base.clone());
-        memory
+        inherited.requested.extend(own.requested.iter().cloned());
+        inherited.add(own);
+        inherited.base = inherited.base.take().or(own.base.clone());
+        inherited
     }
 
     fn add(&mut self, record: &Record) {
         self.since = Some(self.since.map_or(record.since, |since| since.min(record.since)));
         self.approved |= record.approved;
         self.commits.extend(record.commits.iter().cloned());
-        if let Some(floor) = &record.floor {
-            self.floor = Floor::At(floor.clone());
+        if let Some(min_base) = &record.min_base {
+            self.min_base = MinBase::At(min_base.clone());
         }
         if record.rules.is_some() {
             self.rules.clone_from(&record.rules);
-            self.given.clear();
+            self.components.clear();
         }
-        self.given.extend(record.given.iter().cloned());
-        self.ask = match (self.ask, record.ask) {
+        self.components.extend(record.components.iter().cloned());
+        self.retry = match (self.retry, record.retry) {
             // A cancellation holds until someone asks again.
             (_, RetryRequest::Cancel)
             | (RetryRequest::Cancel, RetryRequest::Nothing | RetryRequest::Resume) => {
@@ -105,11 +110,11 @@ impl InheritedState {
             self.last_plan = (!ledger.is_partial).then(|| ledger.runs.keys().copied().collect());
             for (definition, entry) in &ledger.runs {
                 let known = self.entries.entry(*definition).or_default();
-                let forgiven = known.forgiven.max(entry.forgiven);
+                let granted = known.granted.max(entry.granted);
                 if entry.attempt >= known.attempt {
                     *known = entry.clone();
                 }
-                known.forgiven = forgiven;
+                known.granted = granted;
             }
         }
     }

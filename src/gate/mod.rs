@@ -1,19 +1,30 @@
-//! What is stored outside, on runs and on checks, and what follows from it.
+//! What a gate decides, and what it stores on runs and on checks. Nothing here does I/O.
 //!
-//! Every format here carries a version, and every later release must read it.
+//! Every stored format carries a version, and every later release must read it.
 
 pub mod comment;
+#[cfg(test)]
+mod examples;
+pub mod finish;
 mod history;
 mod mark;
 mod observed_run;
+mod ownership;
+mod pull;
 mod record;
+pub mod reuse;
 mod subject;
 mod tracked_run;
+mod tracker;
 
-pub use history::{Floor, GateCheck, InheritedState};
+pub use finish::{Authority, Decision, Halt, Mode, Stop};
+pub use history::{GateCheck, InheritedState};
 pub use mark::{CheckKind, CheckMark, Mark, Retry, Scope};
 pub use observed_run::{Found, ObservedRun, Start, SystemTraits, Unmarked};
+pub use ownership::{OwnGate, Ownership, Proof};
+pub use pull::{Pull, Superseded};
 pub use record::{DetailLevel, Drafts, Options, PerRunChecks};
-pub use record::{Forced, Ledger, Owner, Record, RetryRequest, RulesSource, Source};
+pub use record::{Forced, Ledger, Owner, Record, RetryRequest, RulesFrom, RulesSource};
 pub use subject::{Key, Origin, Subject};
-pub use tracked_run::{TrackedRun, Unsettled};
+pub use tracked_run::TrackedRun;
+pub use tracker::Tracker;

@@ -37,19 +37,19 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "is_default")]
     pub base: Option<Sha>,
     /// The `components` input.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub given: BTreeSet<String>,
+    #[serde(default, rename = "given", skip_serializing_if = "is_default")]
+    pub components: BTreeSet<String>,
     /// Components that comments asked for, or `all`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requested: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub approved: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub ask: RetryRequest,
+    #[serde(default, rename = "ask", skip_serializing_if = "is_default")]
+    pub retry: RetryRequest,
     /// The target's tip when the pull request was turned to it. An older merge is into the former target.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub floor: Option<Sha>,
-    /// `None` until the runs have been looked for. From then on `ask` is spent.
+    #[serde(default, rename = "floor", skip_serializing_if = "is_default")]
+    pub min_base: Option<Sha>,
+    /// `None` until the runs have been looked for. From then on `retry` is spent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ledger: Option<Ledger>,
     /// How many sweeps in a row found a service away.
@@ -108,7 +108,7 @@ pub enum Drafts {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RulesSource {
     pub path: String,
-    pub source: Source,
+    pub source: RulesFrom,
     /// Where they were read, once they have been.
     #[serde(default, skip_serializing_if = "is_default")]
     pub commit: Option<Sha>,
@@ -116,7 +116,7 @@ pub struct RulesSource {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Source {
+pub enum RulesFrom {
     /// The commit being built.
     Built,
     Target,
@@ -140,7 +140,7 @@ pub enum RetryRequest {
 #[serde(rename_all = "kebab-case")]
 pub struct Ledger {
     /// By definition.
-    pub runs: BTreeMap<Digest, Entry>,
+    pub runs: BTreeMap<Digest, LedgerEntry>,
     /// Some entries did not fit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_partial: bool,
@@ -152,12 +152,13 @@ pub struct Ledger {
 /// The keys are short, so that many entries fit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Entry {
+pub struct LedgerEntry {
     /// The latest, or 0.
     #[serde(rename = "a", skip_serializing_if = "is_default")]
     pub attempt: u32,
+    /// How many attempts had been made when another was last granted.
     #[serde(rename = "f", skip_serializing_if = "is_default")]
-    pub forgiven: u32,
+    pub granted: u32,
     #[serde(rename = "i", skip_serializing_if = "is_default")]
     pub id: Option<u64>,
     /// A Jenkins build's number, which is not its id.
@@ -200,11 +201,11 @@ impl Record {
             rules: None,
             commits: Vec::new(),
             base: None,
-            given: BTreeSet::new(),
+            components: BTreeSet::new(),
             requested: BTreeSet::new(),
             approved: false,
-            ask: RetryRequest::Nothing,
-            floor: None,
+            retry: RetryRequest::Nothing,
+            min_base: None,
             ledger: None,
             stalls: 0,
         }
@@ -233,12 +234,7 @@ impl Ledger {
     fn shrink(&mut self) {
         let mut entries = Vec::from_iter(std::mem::take(&mut self.runs));
         entries.sort_by_key(|(_, entry)| {
-            (
-                entry.forced.is_none(),
-                entry.forgiven == 0,
-                entry.reused.is_none(),
-                entry.id.is_none(),
-            )
+            (entry.forced.is_none(), entry.granted == 0, entry.reused.is_none(), entry.id.is_none())
         });
         entries.truncate(entries.len() * 3 / 4);
         *self = Self { runs: entries.into_iter().collect(), is_partial: true, idle_until: None };

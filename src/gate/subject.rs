@@ -105,6 +105,11 @@ impl Subject {
         Key { origin: self.origin, head: self.head.clone(), target_digest }
     }
 
+    /// Whether its gate has a say over runs with this key. Only pull requests supersede their own.
+    pub fn answers_for(&self, key: &Key) -> bool {
+        key.origin == self.origin && (key.origin.pull_request().is_some() || *key == self.key())
+    }
+
     pub fn branch(&self) -> &str {
         let mut prefixes = ["refs/heads/", "refs/tags/"].into_iter();
         prefixes.find_map(|prefix| self.target.strip_prefix(prefix)).unwrap_or(&self.target)

@@ -1,5 +1,8 @@
 //! What is known of one planned run, and which of several real runs stands for it.
 
+#[cfg(test)]
+mod tests;
+
 use std::cmp::Reverse;
 use std::time::Duration;
 
@@ -7,16 +10,20 @@ use jiff::Timestamp;
 
 use super::history::InheritedState;
 use super::mark::Mark;
-use super::observed_run::{ObservedRun, SystemTraits};
-use super::record::{Entry, Forced, Pass, RetryRequest};
+use super::observed_run::{ObservedRun, Start, SystemTraits};
+use super::record::{Forced, LedgerEntry, Pass, RetryRequest};
 use super::subject::Key;
 use crate::digest::Digest;
+use crate::error::Error;
 use crate::report::Link;
 use crate::rules::Job;
 use crate::schedule::{Attempt, Ending, State};
 use crate::sha::Sha;
 use crate::text::shorten;
-use crate::time::between;
+use crate::time::{between, later};
+
+const MOST_UNANSWERED_STARTS: u32 = 6;
+const MOST_STALE_STARTS: u32 = 3;
 
 #[derive(Clone, Debug)]
 pub struct TrackedRun {
@@ -28,7 +35,8 @@ pub struct TrackedRun {
     pub run: Option<ObservedRun>,
     /// How an attempt counts, whatever its system says.
     forced: Option<(u32, Forced)>,
-    forgiven: u32,
+    /// How many attempts had been made when another was last granted.
+    granted: u32,
     /// The attempt that an earlier gate saw pass in time. Its end time can move afterwards.
     passed_before: u32,
     pub unsettled: Option<Unsettled>,
@@ -57,18 +65,17 @@ impl TrackedRun {
         definition: Digest,
         timeout: Duration,
     ) -> Self {
-        let (run, forced, unsettled) = (None, None, None);
         Self {
             key,
             job,
             system,
             definition,
             timeout,
-            run,
-            forced,
-            forgiven: 0,
+            run: None,
+            forced: None,
+            granted: 0,
             passed_before: 0,
-            unsettled,
+            unsettled: None,
             doubts: 0,
             stops_by: None,
         }
@@ -82,6 +89,10 @@ impl TrackedRun {
     pub fn attempts(&self) -> u32 {
         let forced = self.forced.as_ref().map(|(attempt, _)| *attempt);
         self.run.as_ref().map(|run| run.mark.attempt).max(forced).unwrap_or(0)
+    }
+
+    pub fn next_attempt(&self) -> u32 {
+        self.attempts().saturating_add(1)
     }
 
     /// The run of the latest attempt. An attempt that was refused has none.
@@ -121,9 +132,8 @@ impl TrackedRun {
     }
 
     pub fn attempt(&self) -> Option<Attempt> {
-        let attempt = |number, queued, state| {
-            Some(Attempt { number, forgiven: self.forgiven, queued, state })
-        };
+        let attempt =
+            |number, queued, state| Some(Attempt { number, granted: self.granted, queued, state });
         if let Some(unsettled) = &self.unsettled {
             return attempt(unsettled.attempt, unsettled.since, State::Queued);
         }
@@ -137,7 +147,7 @@ impl TrackedRun {
             (None, Some(run))
                 if run.state.has_passed()
                     && self.outlasted(run)
-                    && self.forgiven.max(self.passed_before) < run.mark.attempt =>
+                    && self.granted.max(self.passed_before) < run.mark.attempt =>
             {
                 Ending::TimedOut
             }
@@ -161,20 +171,26 @@ impl TrackedRun {
             .filter(|run| self.reused().is_none() && !self.outlasted(run))
     }
 
-    /// Takes the run if it is the one that stands: the latest attempt, and of twins the older.
+    pub fn is_like(&self, seen: &ObservedRun) -> bool {
+        seen.job == self.job && seen.mark.definition == self.definition
+    }
+
+    /// Of several runs, the highest stands: the latest attempt, and of duplicates the older.
+    pub fn rank(&self, run: &ObservedRun) -> impl Ord + use<> {
+        let is_void = run.is_cancelled() || run.state == State::Ended(Ending::Deleted);
+        (run.mark.attempt, !is_void, run.mark.key == self.key, Reverse(run.id))
+    }
+
+    /// Takes the run if it is the one that stands.
     pub fn see(&mut self, seen: &ObservedRun) {
-        let rank = |run: &ObservedRun| {
-            let is_void = run.is_cancelled() || run.state == State::Ended(Ending::Deleted);
-            (run.mark.attempt, !is_void, run.mark.key == self.key, Reverse(run.id))
-        };
-        let is_mine = seen.job == self.job && seen.mark.definition == self.definition;
         let stands = match &self.run {
             Some(run) if run.is_same_run(seen) => true,
             other => {
-                seen.mark.key == self.key && other.as_ref().is_none_or(|run| rank(seen) > rank(run))
+                seen.mark.key == self.key
+                    && other.as_ref().is_none_or(|run| self.rank(seen) > self.rank(run))
             }
         };
-        if !is_mine || !stands {
+        if !self.is_like(seen) || !stands {
             return;
         }
         if seen.mark.attempt > self.run.as_ref().map_or(0, |run| run.mark.attempt) {
@@ -197,10 +213,30 @@ impl TrackedRun {
         self.forced = Some((attempt, forced));
     }
 
-    pub fn refuse(&mut self, reason: &str) {
+    /// Notes the answer to a start. Without a clear one, the attempt is unsettled until a search decides.
+    pub fn note_start(&mut self, answer: Result<&Start, &Error>, now: Timestamp, lag: Duration) {
+        let doubts = self.doubts + 1;
+        let last = |most, reason: &str| (doubts >= most).then(|| reason.to_owned());
+        let (lags, refusal) = match answer {
+            Ok(Start::Queued(seen)) => return self.see(seen),
+            Ok(Start::Refused(reason)) => return self.refuse(reason),
+            Ok(Start::Stale(reason)) => (1, last(MOST_STALE_STARTS, reason)),
+            Ok(Start::Accepted) => {
+                let reason = "it was accepted and cannot be found; a workflow must show `${{ dispatch-id }}` in its `run-name`";
+                (5, Some(reason.to_owned()))
+            }
+            Err(error) => (1, last(MOST_UNANSWERED_STARTS, &error.to_string())),
+        };
+        let until = later(now, lag * lags);
+        self.unsettled =
+            Some(Unsettled { attempt: self.next_attempt(), since: now, until, refusal });
+        self.doubts = doubts;
+    }
+
+    fn refuse(&mut self, reason: &str) {
         self.unsettled = None;
         self.doubts = 0;
-        self.forced = Some((self.attempts().saturating_add(1), Forced::Refused(reason.to_owned())));
+        self.forced = Some((self.next_attempt(), Forced::Refused(reason.to_owned())));
     }
 
     /// For after a search that began at `searched` and did not find the run.
@@ -212,15 +248,16 @@ impl TrackedRun {
     }
 
     /// Takes over what earlier gates knew. The run that they name has then to be observed.
-    pub fn recall(&mut self, entry: &Entry, commit: &Sha, now: Timestamp) {
-        self.forgiven = self.forgiven.max(entry.forgiven);
+    pub fn recall(&mut self, entry: &LedgerEntry, commit: &Sha, now: Timestamp) {
+        self.granted = self.granted.max(entry.granted);
         if entry.attempt < self.attempts() {
             return;
         }
         self.passed_before = entry.passed.map_or(0, |_| entry.attempt);
         self.forced = entry.forced.clone().map(|forced| (entry.attempt, forced));
         if let Some(id) = entry.id.filter(|_| self.run.is_none()) {
-            let (mut mark, mut commit) = (self.mark(entry.attempt), commit.clone());
+            let mut mark = self.mark(entry.attempt);
+            let mut commit = commit.clone();
             if let Some(reused) = &entry.reused {
                 (mark.key.head, commit) = reused.clone();
             }
@@ -237,33 +274,35 @@ impl TrackedRun {
     }
 
     /// Allows another attempt if someone asked for one. Tells whether it did.
-    pub fn forgive(&mut self, memory: &InheritedState) -> bool {
+    pub fn grant_retry(&mut self, inherited: &InheritedState) -> bool {
         let has_passed = self.current().is_some_and(|run| run.state.has_passed());
         let is_revived = self.current().is_some_and(|run| {
             !run.is_cancelled() && !run.is_going() && run.state != State::Ended(Ending::Deleted)
         });
         // Someone tried it again by hand, or it ended before the cancellation reached it.
-        if has_passed && memory.ask == RetryRequest::Retry
+        if has_passed && inherited.retry == RetryRequest::Retry
             || is_revived && self.forced() == Some(&Forced::Cancelled)
         {
             self.forced = None;
         }
         let was_dropped =
-            memory.last_plan.as_ref().is_some_and(|plan| !plan.contains(&self.definition));
+            inherited.last_plan.as_ref().is_some_and(|plan| !plan.contains(&self.definition));
         let is_wanted = match self.attempt().map(|attempt| attempt.state) {
             Some(State::Cancelling | State::Ended(Ending::Cancelled)) => {
-                memory.ask >= RetryRequest::Resume || was_dropped
+                inherited.retry >= RetryRequest::Resume || was_dropped
             }
-            Some(State::Ended(ending)) => !ending.is_pass() && memory.ask >= RetryRequest::Retry,
+            Some(State::Ended(ending)) => {
+                !ending.is_pass() && inherited.retry >= RetryRequest::Retry
+            }
             _ => false,
         };
         if is_wanted {
-            self.forgiven = self.attempts();
+            self.granted = self.attempts();
         }
         is_wanted
     }
 
-    pub fn entry(&self) -> Entry {
+    pub fn entry(&self) -> LedgerEntry {
         let run = self.run.as_ref().filter(|run| run.mark.attempt == self.attempts());
         let forced = match self.forced() {
             Some(Forced::Refused(reason)) => {
@@ -278,9 +317,9 @@ impl TrackedRun {
             }
             other => other.cloned(),
         };
-        Entry {
+        LedgerEntry {
             attempt: self.attempts(),
-            forgiven: self.forgiven,
+            granted: self.granted,
             id: run.map(|run| run.id),
             number: run.filter(|_| self.system.numbers_builds).and_then(|run| run.link.id),
             reused: run

@@ -218,3 +218,9 @@ impl GitHub {
         }
     }
 }
+
+/// A check goes when its workflow run is deleted, and GitHub may keep one job from ending another's.
+pub fn is_out_of_reach(error: &Error) -> bool {
+    error.status() == Some(404)
+        || error.status() == Some(403) && error.to_string().contains("internally")
+}

@@ -10,7 +10,7 @@ mod wire;
 
 pub use actions::{Actions, WorkflowRun};
 pub use auth::GitHubCredential;
-pub use checks::{Check, CheckState, Output, Progress};
+pub use checks::{Check, CheckState, Output, Progress, is_out_of_reach};
 pub use client::GitHub;
 pub use diff::Diff;
 pub use repository::Pull;

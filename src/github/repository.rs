@@ -1,81 +1,20 @@
 //! Pull requests, commits, files and people.
 
 use bytes::Bytes;
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{GitHub, NAME};
 use crate::error::{Result, optional};
+pub use crate::gate::Pull;
 use crate::host::Keep;
 use crate::net::Call;
 use crate::rules;
 use crate::sha::Sha;
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Pull {
-    pub number: u64,
-    state: String,
-    #[serde(default)]
-    pub draft: bool,
-    #[serde(default)]
-    labels: Vec<Label>,
-    pub head: Side,
-    pub base: Side,
-    /// `None` while GitHub works it out.
-    pub mergeable: Option<bool>,
-    merge_commit_sha: Option<String>,
-    pub updated_at: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Side {
-    pub sha: Sha,
-    #[serde(rename = "ref")]
-    pub branch: String,
-    /// `None` once a fork is deleted.
-    repo: Option<Repository>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Repository {
-    full_name: String,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Label {
-    name: String,
-}
-
 #[derive(Deserialize)]
 pub(super) struct Object {
     pub sha: Sha,
-}
-
-impl Pull {
-    pub fn is_open(&self) -> bool {
-        self.state == "open"
-    }
-
-    /// In order.
-    pub fn labels(&self) -> Vec<String> {
-        let mut names = Vec::from_iter(self.labels.iter().map(|label| label.name.clone()));
-        names.sort();
-        names
-    }
-
-    pub fn merge(&self) -> Option<Sha> {
-        Sha::parse(self.merge_commit_sha.as_ref()?)
-    }
-
-    pub fn is_from_fork(&self) -> bool {
-        let names = self.head.repo.as_ref().zip(self.base.repo.as_ref());
-        names.is_none_or(|(head, base)| !head.full_name.eq_ignore_ascii_case(&base.full_name))
-    }
-
-    pub fn head_owner(&self) -> Option<&str> {
-        self.head.repo.as_ref()?.full_name.split('/').next()
-    }
 }
 
 impl GitHub {

@@ -52,7 +52,7 @@ pub struct Attempt {
     /// Counted from 1.
     pub number: u32,
     /// How many attempts had been made when someone last asked for another.
-    pub forgiven: u32,
+    pub granted: u32,
     pub queued: Timestamp,
     pub state: State,
 }
@@ -110,7 +110,14 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn has_starts(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Start(_)))
+        self.starts().next().is_some()
+    }
+
+    pub fn starts(&self) -> impl Iterator<Item = RunId> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Start(run) => Some(*run),
+            Step::Cancel(..) => None,
+        })
     }
 }
 
@@ -121,7 +128,7 @@ pub fn deadline(plan: &Plan<'_>, run: RunId, queued: Timestamp) -> Timestamp {
 
 /// How a stage looks to those that wait for it.
 #[derive(Clone, Copy)]
-struct Standing {
+struct StageResult {
     /// It and everything above it passed.
     cleared: bool,
     ended: bool,
@@ -149,7 +156,7 @@ pub fn schedule(plan: &Plan<'_>, attempts: &[Option<Attempt>], now: Timestamp) -
     let stops_all = first_failure(0..own.len()).filter(|_| plan.rules.settings.fail_fast);
     let mut room_in_plan = room(plan.rules.settings.max_parallel, &own);
     let (mut statuses, mut steps) = (Vec::with_capacity(own.len()), Vec::new());
-    let mut standings: Vec<Standing> = Vec::with_capacity(plan.stages.len());
+    let mut results: Vec<StageResult> = Vec::with_capacity(plan.stages.len());
 
     for stage in &plan.stages {
         let failure = first_failure(stage.runs.clone());
@@ -157,10 +164,10 @@ pub fn schedule(plan: &Plan<'_>, attempts: &[Option<Attempt>], now: Timestamp) -
         let stopped_by = failure
             .filter(|_| stage.component.fail_fast || plan.rules.settings.fail_fast)
             .or(stops_all.filter(|_| stage.component.after.is_empty()));
-        let blocked_by = stage.needs.iter().find_map(|&need| standings[need].culprit);
-        let unmet_need = stage.needs.iter().find(|&&need| !standings[need].cleared);
+        let blocked_by = stage.needs.iter().find_map(|&need| results[need].culprit);
+        let unmet_need = stage.needs.iter().find(|&&need| !results[need].cleared);
         let awaited =
-            unmet_need.or_else(|| stage.after.iter().find(|&&other| !standings[other].ended));
+            unmet_need.or_else(|| stage.after.iter().find(|&&other| !results[other].ended));
         let mut room_in_stage = room(stage.component.max_parallel, &own[stage.runs.clone()]);
         for run in stage.runs.clone() {
             statuses.push(match (&own[run], blocked_by.or(stopped_by), awaited) {
@@ -191,7 +198,7 @@ pub fn schedule(plan: &Plan<'_>, attempts: &[Option<Attempt>], now: Timestamp) -
         }
         let rows = &statuses[stage.runs.clone()];
         let not_run = rows.iter().any(|status| matches!(status, Status::NotRun(_)));
-        standings.push(Standing {
+        results.push(StageResult {
             cleared: unmet_need.is_none() && rows.iter().all(Status::is_acceptable),
             ended: rows.iter().all(Status::is_final),
             culprit: blocked_by.or(failure).or(stopped_by.filter(|_| not_run)),
@@ -209,7 +216,7 @@ fn own_status(plan: &Plan<'_>, run: RunId, attempt: &Attempt) -> Option<Status> 
     };
     if ending.is_pass() {
         Some(Status::Ended(ending.clone()))
-    } else if attempt.number <= attempt.forgiven.saturating_add(automatic) {
+    } else if attempt.number <= attempt.granted.saturating_add(automatic) {
         None
     } else if plan.runs[run].may_fail && *ending != Ending::Cancelled {
         Some(Status::Tolerated(ending.clone()))

@@ -2,7 +2,7 @@ use super::*;
 use crate::plan::Request;
 use crate::rules::{Occasion, Rules};
 
-/// `seen` has a word for each run: `-` for no attempt, or a state, then its attempt and `!` if forgiven.
+/// `seen` has a word for each run: `-` for no attempt, or a state, then its attempt and `!` if granted.
 fn next(source: &str, seen: &str) -> String {
     let rules = Rules::parse("rules.yml", source.as_bytes()).unwrap();
     let request = Request {
@@ -27,7 +27,7 @@ fn next(source: &str, seen: &str) -> String {
         let queued = if word == "late" { Timestamp::UNIX_EPOCH } else { now };
         Some(Attempt {
             number,
-            forgiven: if word.ends_with('!') { number } else { 0 },
+            granted: if word.ends_with('!') { number } else { 0 },
             queued,
             state,
         })
@@ -73,7 +73,7 @@ fn steps_and_verdicts() {
         ),
         ("a retry is automatic", chain("retries: 1"), "fail - -", "Start(0)"),
         ("and bounded", chain("retries: 1"), "fail2 - -", "Failed"),
-        ("asking forgives even a cancellation", chain(""), "cancelled2! - -", "Start(0)"),
+        ("asking retries even a cancellation", chain(""), "cancelled2! - -", "Start(0)"),
         ("but repeats no pass", chain(""), "pass! pass! pass!", "Passed"),
         ("a late run is cancelled", chain(""), "late - -", "Cancel(0, TimedOut)"),
         ("rows keep to their limit", rows("max-parallel: 2"), "going - - -", "Start(1)"),

@@ -4,28 +4,28 @@ use std::collections::BTreeSet;
 
 use futures_util::future::{OptionFuture, join};
 
-use super::arrival::{Change, Trigger, live_pull, out_of_date, subject_of};
-use super::basis::Basis;
-use super::gate::superseded;
+use super::context::Context;
 use super::merge::{self, Hint, Merge};
-use super::outcome::{Outcome, Shown};
-use super::{Context, Stop};
+use super::outcome::{Outcome, RenderedReport};
+use super::plan_inputs::PlanInputs;
+use super::trigger::{Change, Trigger, live_pull, out_of_date};
 use crate::error::{Error, Exit};
-use crate::gate::{Source, Subject};
-use crate::github::Pull;
+use crate::gate::{Pull, RulesFrom, Stop};
 use crate::report::{Conclusion, terminal};
 use crate::sha::Sha;
 
-pub async fn preview(context: &Context, trigger: Trigger) -> Outcome {
+pub async fn plan(context: &Context, trigger: Trigger) -> Outcome {
     let log = &context.net.log;
-    match plan(context, trigger).await {
+    match try_plan(context, trigger).await {
         Ok(outcome) => outcome,
         Err(Stop::Failed(error)) => Outcome::of_error(log, &error),
         Err(Stop::Decided(decision)) => {
             log.error(&decision.notice);
             Outcome::without_plan(Exit::DidNotPass, Some(decision.conclusion), decision.notice)
         }
-        Err(Stop::Superseded(how)) => Outcome::nothing(log, Exit::DidNotPass, &format!("{how}.")),
+        Err(Stop::Superseded(how)) => {
+            Outcome::nothing(log, Exit::DidNotPass, &format!("{}.", how.title()))
+        }
         Err(_) => Outcome::of_error(
             log,
             &Error::Unavailable("`wait` ended before GitHub made a merge commit".into()),
@@ -33,17 +33,17 @@ pub async fn preview(context: &Context, trigger: Trigger) -> Outcome {
     }
 }
 
-async fn plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> {
+async fn try_plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> {
     context.check_inputs()?;
     let log = &context.net.log;
     let (subject, source, merged) = match trigger {
         Trigger::Nothing(why) => return Ok(Outcome::nothing(log, Exit::Passed, why)),
-        Trigger::Commit(subject) => (subject, Source::Built, None),
+        Trigger::Commit(subject) => (subject, RulesFrom::Built, None),
         Trigger::Comment(comment) => {
             let pull = context.github.pull(comment.pull_request).await?;
             (
-                subject_of(&pull),
-                Source::Target,
+                pull.subject(),
+                RulesFrom::Target,
                 Some(wait_for_merge(context, pull, None, None).await?),
             )
         }
@@ -55,21 +55,22 @@ async fn plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> {
             if let Some(outcome) = out_of_date(context, &event, &pull) {
                 return Ok(outcome);
             }
-            let floor = Some(&event.pull.base.sha).filter(|_| event.change == Change::Retargeted);
+            let min_base =
+                Some(&event.pull.base.sha).filter(|_| event.change == Change::Retargeted);
             (
-                subject_of(&pull),
+                pull.subject(),
                 event.rules,
-                Some(wait_for_merge(context, pull, floor, hint.flatten()).await?),
+                Some(wait_for_merge(context, pull, min_base, hint.flatten()).await?),
             )
         }
     };
     let (merge, labels) = merged.map(|(merge, pull)| (merge, pull.labels())).unzip();
     let source = context.rules_from(source);
-    let basis = Basis::read(context, &subject, merge, None, source).await?;
+    let inputs = PlanInputs::read(context, &subject, merge, None, source).await?;
     let given = BTreeSet::from([context.components.clone()]);
-    let plan = basis.plan(&subject, labels.unwrap_or_default(), &given, &BTreeSet::new())?;
+    let plan = inputs.plan(&subject, labels.unwrap_or_default(), &given, &BTreeSet::new())?;
     log.info(&terminal::uncoloured(&plan));
-    let shown = Shown::new(&plan, None, &subject, &basis.commit);
+    let report = RenderedReport::new(&plan, None, &subject, &inputs.commit);
     let (exit, conclusion) = match plan.is_rejected() {
         true => (Exit::DidNotPass, Some(Conclusion::Failure)),
         false => (Exit::Passed, plan.runs.is_empty().then_some(Conclusion::Neutral)),
@@ -77,24 +78,25 @@ async fn plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> {
     Ok(Outcome {
         exit,
         conclusion,
-        outputs: shown.outputs,
-        summary: format!("## {}\n\n{}", shown.title, shown.summary),
+        outputs: report.outputs,
+        summary: format!("## {}\n\n{}", report.title, report.summary),
     })
 }
 
 async fn wait_for_merge(
     context: &Context,
     mut pull: Pull,
-    floor: Option<&Sha>,
+    min_base: Option<&Sha>,
     mut hint: Option<Hint>,
 ) -> Result<(Merge, Pull), Stop> {
-    let (subject, since): (Subject, _) = (subject_of(&pull), context.net.now());
+    let subject = pull.subject();
+    let since = context.net.now();
     loop {
-        if let Some(how) = superseded(&subject, &pull) {
+        if let Some(how) = pull.supersedes(&subject) {
             return Err(Stop::Superseded(how));
         }
         if let Some(merge) =
-            merge::current(context, &subject, &pull, floor, hint.take().as_ref()).await?
+            merge::current(context, &subject, &pull, min_base, hint.take().as_ref()).await?
         {
             return Ok((merge, pull));
         }

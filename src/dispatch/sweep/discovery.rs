@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join4;
 
-use crate::dispatch::basis::rules_at;
-use crate::dispatch::{Context, tidy};
+use crate::dispatch::cancel;
+use crate::dispatch::context::Context;
+use crate::dispatch::plan_inputs::rules_at;
 use crate::error::{Error, Result};
 use crate::gate::{ObservedRun, Origin};
 use crate::github::{Pull, WorkflowRun};
@@ -16,48 +17,48 @@ use crate::systems::Search;
 use crate::time::{HOUR, earlier};
 
 /// What a sweep cannot get to, the next one does.
-const MOST_TRAILS: usize = 200;
+const MOST_GROUPS: usize = 200;
 /// Of each kind of guess, the newest are always checked. Some others are drawn by lot, so that all are in time.
 const NEWEST_GUESSES: usize = 10;
 const DRAWN_GUESSES: usize = 10;
 
 /// A commit, and a name under which to look for gates on it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct GateSite {
     pub head: Sha,
     pub name: String,
 }
 
 /// The runs of one pull request, or of one other subject.
-pub struct Trail {
+pub struct RunGroup {
     pub origin: Origin,
     /// Never empty.
     pub runs: Vec<ObservedRun>,
 }
 
-pub struct Leads {
-    pub trails: Vec<Trail>,
+pub struct Discovered {
+    pub groups: Vec<RunGroup>,
     /// Where a job may have died before its first run.
-    pub guesses: Vec<Place>,
+    pub guesses: Vec<GateSite>,
     pub pulls: BTreeMap<u64, Pull>,
     /// Systems that could not be searched.
     pub errors: Vec<Error>,
 }
 
-impl Place {
+impl GateSite {
     pub fn new(context: &Context, origin: Origin, head: &Sha) -> Self {
         Self { head: head.clone(), name: context.gate_name(origin) }
     }
 }
 
 /// `commit` is where to read the rules, which name the Jenkins jobs and workflows to search.
-pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
+pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Discovered> {
     let (net, github) = (&context.net, &context.github);
     let mut jobs = Vec::new();
     if let Some(commit) = commit {
         let rules =
             net.tolerate("read the rules", rules_at(context, &context.rules_path, commit).await);
-        jobs.extend(rules.flatten().iter().flat_map(tidy::listed_jobs));
+        jobs.extend(rules.flatten().iter().flat_map(cancel::listed_jobs));
     }
     let lately = earlier(net.now(), 2 * HOUR);
     let search = Search { subject: None, jobs: &jobs, since: earlier(net.now(), 48 * HOUR) };
@@ -82,7 +83,7 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
         run.is_open && !is_long_gone(run) || !run.state.has_ended() || run.finished > Some(lately)
     };
     let (runs, faded): (Vec<_>, Vec<_>) = runs.into_iter().partition(is_live);
-    let trails = trails(runs);
+    let groups = groups(runs);
 
     // Read after the runs, so that a pull request found closed has started none of them since.
     let ended = |conclusion| github.runs_that_ended(conclusion);
@@ -103,40 +104,40 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Leads> {
     let kinds = [
         Vec::from_iter(jobs.iter().filter_map(|job| place_of(context, job))),
         Vec::from_iter(
-            pulls
-                .iter()
-                .map(|pull| Place::new(context, Origin::PullRequest(pull.number), &pull.head.sha)),
+            pulls.iter().map(|pull| {
+                GateSite::new(context, Origin::PullRequest(pull.number), &pull.head.sha)
+            }),
         ),
         Vec::from_iter(detached.chain(
-            faded.iter().map(|run| Place::new(context, run.mark.key.origin, &run.mark.key.head)),
+            faded.iter().map(|run| GateSite::new(context, run.mark.key.origin, &run.mark.key.head)),
         )),
     ];
-    let followed = trails
+    let followed = groups
         .iter()
-        .flat_map(|trail| &trail.runs)
-        .map(|run| Place::new(context, run.mark.key.origin, &run.mark.key.head));
+        .flat_map(|group| &group.runs)
+        .map(|run| GateSite::new(context, run.mark.key.origin, &run.mark.key.head));
     let guesses = choose(kinds, followed.collect(), || net.random());
-    Ok(Leads {
-        trails,
+    Ok(Discovered {
+        groups,
         guesses,
         pulls: pulls.into_iter().map(|pull| (pull.number, pull)).collect(),
         errors,
     })
 }
 
-fn trails(runs: Vec<ObservedRun>) -> Vec<Trail> {
-    let (mut trails, mut positions) = (Vec::new(), BTreeMap::new());
+fn groups(runs: Vec<ObservedRun>) -> Vec<RunGroup> {
+    let (mut groups, mut positions) = (Vec::new(), BTreeMap::new());
     for run in runs {
         let key = &run.mark.key;
         let subject = (key.origin, key.origin.pull_request().is_none().then(|| key.clone()));
-        let position = *positions.entry(subject).or_insert(trails.len());
-        if position == trails.len() {
-            trails.push(Trail { origin: key.origin, runs: Vec::new() });
+        let position = *positions.entry(subject).or_insert(groups.len());
+        if position == groups.len() {
+            groups.push(RunGroup { origin: key.origin, runs: Vec::new() });
         }
-        trails[position].runs.push(run);
+        groups[position].runs.push(run);
     }
-    trails.truncate(MOST_TRAILS);
-    trails
+    groups.truncate(MOST_GROUPS);
+    groups
 }
 
 /// The most recently updated, and one other page of them.
@@ -148,7 +149,7 @@ async fn open_pulls(context: &Context) -> Result<Vec<Pull>> {
     Ok(pulls)
 }
 
-fn place_of(context: &Context, job: &WorkflowRun) -> Option<Place> {
+fn place_of(context: &Context, job: &WorkflowRun) -> Option<GateSite> {
     let origin = match job.event.as_deref()? {
         // These share the gate's name.
         "pull_request" | "pull_request_target" | "merge_group" => Origin::MergeGroup,
@@ -157,14 +158,14 @@ fn place_of(context: &Context, job: &WorkflowRun) -> Option<Place> {
         "workflow_dispatch" => Origin::Manual,
         _ => return None,
     };
-    Some(Place::new(context, origin, &Sha::parse(job.head_sha.as_ref()?)?))
+    Some(GateSite::new(context, origin, &Sha::parse(job.head_sha.as_ref()?)?))
 }
 
 fn choose(
-    kinds: [Vec<Place>; 3],
-    mut seen: BTreeSet<Place>,
+    kinds: [Vec<GateSite>; 3],
+    mut seen: BTreeSet<GateSite>,
     random: impl Fn() -> u64,
-) -> Vec<Place> {
+) -> Vec<GateSite> {
     let (mut chosen, mut rest) = (Vec::new(), Vec::new());
     for (mut places, newest) in kinds.into_iter().zip([NEWEST_GUESSES, NEWEST_GUESSES, 2]) {
         places.retain(|place| !seen.contains(place));

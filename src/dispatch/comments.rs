@@ -2,18 +2,19 @@
 
 use futures_util::future::join;
 
-use super::arrival::{Arrival, Comment, done, new_record, open, subject_of};
-use super::{Context, basis, gate};
-use crate::error::{Error, Exit, Result};
-use crate::gate::comment::{self, Command};
-use crate::gate::{GateCheck, InheritedState, Record, RetryRequest, Source, Subject};
+use super::context::Context;
+use super::trigger::{Admission, Comment};
+use super::{gate_check, plan_inputs};
+use crate::error::{Error, Result};
+use crate::gate::comment::{self, CommentCommand};
+use crate::gate::{GateCheck, InheritedState, Record, RetryRequest, RulesFrom, Subject};
 use crate::plan;
 use crate::report::{Conclusion, fenced};
 use crate::text::quoted;
 
-pub(super) async fn admit<'a>(context: &'a Context, comment: &Comment) -> Result<Arrival<'a>> {
+pub(super) async fn admit(context: &Context, comment: &Comment) -> Result<Admission> {
     let Some(command) = comment::parse(&comment.body) else {
-        return Ok(done(context, Exit::Passed, "The comment is not a command."));
+        return Ok(Admission::ignore(context, "The comment is not a command."));
     };
     let github = &context.github;
     let (may, pull) =
@@ -23,27 +24,25 @@ pub(super) async fn admit<'a>(context: &'a Context, comment: &Comment) -> Result
             "{} cannot write to this repository, so the command does nothing.",
             quoted(&comment.author)
         );
-        return Ok(done(context, Exit::Passed, &why));
+        return Ok(Admission::ignore(context, &why));
     }
     let pull = pull?;
     if !pull.is_open() {
-        return Ok(done(
+        return Ok(Admission::ignore(
             context,
-            Exit::Passed,
             "The pull request is closed, so the command does nothing.",
         ));
     }
-    let mut record = new_record(context, subject_of(&pull), None, RetryRequest::Retry);
-    let earlier = gate::list(context, &record.subject).await?;
+    let mut record = context.new_record(pull.subject(), None, RetryRequest::Retry);
+    let earlier = gate_check::list(context, &record.subject).await?;
     let has_passed = earlier
         .last()
         .filter(|gate| gate.mark.key == record.subject.key())
         .and_then(|gate| gate.conclusion)
         .is_some_and(Conclusion::passes);
-    if command == Ok(Command::Cancel) && has_passed {
-        return Ok(done(
+    if command == Ok(CommentCommand::Cancel) && has_passed {
+        return Ok(Admission::ignore(
             context,
-            Exit::Passed,
             "The gate has passed, so there is nothing to cancel.",
         ));
     }
@@ -57,24 +56,24 @@ pub(super) async fn admit<'a>(context: &'a Context, comment: &Comment) -> Result
         let _ = github.comment(pull.number, &reply).await;
         return Err(Error::Input(mistake));
     }
-    open(context, record, Some(pull), earlier).await
+    Ok(Admission::open(record, Some(pull), earlier))
 }
 
 /// A mistake is caught here, before it could replace the gate that stands.
 async fn apply(
     context: &Context,
     comment: &Comment,
-    command: Command,
+    command: CommentCommand,
     earlier: &[GateCheck],
     record: &mut Record,
 ) -> Result<(), String> {
     let (approves, names) = match command {
-        Command::Retry => return Ok(()),
-        Command::Cancel => {
-            record.ask = RetryRequest::Cancel;
+        CommentCommand::Retry => return Ok(()),
+        CommentCommand::Cancel => {
+            record.retry = RetryRequest::Cancel;
             return Ok(());
         }
-        Command::Run { approves, names } => (approves, names),
+        CommentCommand::Run { approves, names } => (approves, names),
     };
     let subject = record.subject.clone();
     let line = comment::approval(&subject.head);
@@ -89,9 +88,11 @@ async fn apply(
     if !names.is_empty() {
         let source =
             InheritedState::of(earlier, record).rules.filter(|source| source.commit.is_some());
-        let source = source.unwrap_or(context.rules_from(Source::Target));
+        let source = source.unwrap_or(context.rules_from(RulesFrom::Target));
         // Rules that cannot be read will fail the gate, which says more than a reply could.
-        if let Ok((rules, _)) = basis::read_rules(context, &subject, &subject.head, &source).await {
+        if let Ok((rules, _)) =
+            plan_inputs::read_rules(context, &subject, &subject.head, &source).await
+        {
             let is_short_id =
                 subject.head.as_str().starts_with(names.split(' ').next().unwrap_or_default());
             plan::requested(&rules, &names).map_err(|mistake| match is_short_id {

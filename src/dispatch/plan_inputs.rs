@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use futures_util::future::join;
 
-use super::Context;
+use super::context::Context;
 use super::merge::Merge;
 use crate::changes::Changes;
 use crate::error::{Error, Result};
-use crate::gate::{Origin, RulesSource, Source, Subject};
+use crate::gate::{Origin, RulesFrom, RulesSource, Subject};
 use crate::github::Diff;
 use crate::plan::{self, Plan, Request};
 use crate::rules::{Occasion, Rules, RulesChange};
 use crate::sha::Sha;
 use crate::text::quoted;
 
-pub(super) struct Basis {
+pub struct PlanInputs {
     /// The commit to build.
     pub commit: Sha,
     pub diff: Option<Diff>,
@@ -25,7 +25,7 @@ pub(super) struct Basis {
     rules_change: Option<RulesChange>,
 }
 
-impl Basis {
+impl PlanInputs {
     /// `base` is where an earlier gate's diff began, if that is known.
     pub async fn read(
         context: &Context,
@@ -110,6 +110,25 @@ impl Basis {
         };
         Ok(Plan::new(&self.rules, &request))
     }
+
+    /// By stage: whether anything that it reads differs between `earlier` and the commit to build.
+    pub async fn touched_since(
+        &self,
+        context: &Context,
+        plan: &Plan<'_>,
+        earlier: &Sha,
+    ) -> Result<Vec<bool>> {
+        let path = &self.source.path;
+        let changes = context.github.tree_diff(earlier, &self.commit).await?;
+        let rules_change = match changes.contains(path) {
+            true => RulesChange::between(
+                sound(rules_at(context, path, earlier).await)?.as_ref(),
+                &self.rules,
+            ),
+            false => RulesChange::default(),
+        };
+        Ok(plan::touched_stages(plan, &changes, path, &rules_change))
+    }
 }
 
 /// `None` selects everything.
@@ -165,7 +184,7 @@ pub(super) async fn read_rules(
     if let Some(found) = at(source.commit.clone()).await? {
         return Ok(found);
     }
-    if source.source == Source::Built {
+    if source.source == RulesFrom::Built {
         return at(Some(built.clone()))
             .await?
             .ok_or_else(|| missing(&source.path, "in the commit to be built"));

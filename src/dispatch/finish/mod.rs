@@ -1,0 +1,7 @@
+//! The one place where gates end: a job's own, and those that other jobs have left.
+
+mod others;
+mod own;
+
+pub use others::{end_earlier, end_former_heads, end_superseded, end_unfinished};
+pub use own::{Finisher, Leftovers, withdraw};

@@ -1,0 +1,356 @@
+//! Carries out what `gate::finish` decides for the job's own gate.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::{join, join3};
+
+use super::others::{end_earlier, end_former_heads};
+use crate::digest::Digest;
+use crate::dispatch::cancel;
+use crate::dispatch::gate_check::{self, Gate};
+use crate::dispatch::outcome::{NOTICE_BYTES, Outcome, RenderedReport};
+use crate::dispatch::run_checks::RunChecks;
+use crate::dispatch::shutdown::{TIME_TO_CANCEL, TIME_TO_END, TIME_TO_LOOK};
+use crate::error::{Error, Exit, Result};
+use crate::gate::finish::{self, Finish, FinishFacts, TimeLeft, Trouble};
+use crate::gate::{Authority, Decision, Mode, ObservedRun, PerRunChecks, Stop, TrackedRun};
+use crate::github::{CheckState, Progress};
+use crate::report::{Conclusion, code, fenced};
+use crate::rules::Job;
+use crate::text::shorten;
+use crate::time::{SECOND, between};
+
+/// Which unfinished runs are cancelled once the gate has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leftovers {
+    None,
+    /// Those of other heads and targets.
+    Outdated,
+    /// All that stand for no planned run.
+    Unplanned,
+}
+
+/// A gate on which the work has stopped, and what that work left.
+pub struct Finisher<'a> {
+    pub gate: Gate<'a>,
+    pub run_checks: RunChecks,
+    pub report: RenderedReport,
+    /// By definition.
+    pub tracked: BTreeMap<Digest, TrackedRun>,
+    /// The jobs whose runs have to be searched for one by one.
+    pub jobs: Vec<Job>,
+    pub leftovers: Leftovers,
+}
+
+/// What the gate and its runs' checks are to show for good.
+struct LastWords {
+    gate: CheckState,
+    /// By name.
+    run_checks: Vec<(String, CheckState)>,
+    authority: Authority,
+}
+
+/// For a job that is cancelled before it hears whether its gate was made.
+pub async fn withdraw(gate: &Gate<'_>) {
+    let context = gate.context;
+    context.net.begin_shutdown();
+    let withdrawn = async {
+        let mut gates = gate_check::list(context, gate.subject()).await.unwrap_or_default();
+        gates.retain(|listed| gate.own.was_posted_by_us(listed));
+        // The oldest is ours, since another App can copy a gate only once it is there.
+        let app = gates.first().map(|oldest| oldest.app);
+        for ours in gates.iter().filter(|listed| Some(listed.app) == app) {
+            let ended = gate_check::conclude(context, ours, Conclusion::Cancelled, "Cancelled");
+            context.net.tolerate("end the gate", ended.await);
+        }
+    };
+    TIME_TO_END.limit(&context.net, withdrawn).await;
+}
+
+impl Finisher<'_> {
+    pub async fn finish(mut self, stop: Stop) -> Outcome {
+        let log = &self.gate.context.net.log;
+        let mut next = self.decide(stop);
+        loop {
+            next = match next {
+                Finish::Conclude(decision, authority) => {
+                    return self.conclude(decision, authority).await;
+                }
+                Finish::Fail(error) => {
+                    log.error(&log.redact(&error.to_string()));
+                    let title = "The job could not do its work";
+                    let decision = Decision::new(Conclusion::Failure, title, self.quote(&error));
+                    let outcome = self.conclude(decision, Authority::Owner).await;
+                    return Outcome { exit: Exit::Unable, ..outcome };
+                }
+                Finish::Detach(trouble) => match self.detach(trouble).await {
+                    Some(outcome) => return outcome,
+                    None => self.decide(Error::Interrupted.into()),
+                },
+                Finish::Leave(exit, title) => return self.outcome(exit, None, title, ""),
+                Finish::Mirror => self.await_successor().await,
+                Finish::CancelRuns => {
+                    let stop = self.cancel_runs().await;
+                    self.decide(stop)
+                }
+            };
+        }
+    }
+
+    fn decide(&self, stop: Stop) -> Finish {
+        let facts = FinishFacts {
+            awaits_runs: self.tracked.values().any(|run| run.awaited().is_some()),
+            stalls: self.gate.own.record.stalls,
+        };
+        finish::finish(stop, self.gate.context.mode, facts)
+    }
+
+    fn quote(&self, error: &Error) -> String {
+        let message = self.gate.context.net.log.redact(&error.to_string());
+        fenced(&shorten(&message, NOTICE_BYTES / 2))
+    }
+
+    /// For a job that is cancelled before it follows any run.
+    async fn cancel_runs(&mut self) -> Stop {
+        let context = self.gate.context;
+        context.net.begin_shutdown();
+        if self.gate.own.is_shared() {
+            self.run_checks.expect_others();
+        }
+        let record = self.gate.own.record.clone();
+        let mut found = Vec::new();
+        let search = async {
+            let runs = cancel::find(context, &record.subject, &self.jobs, record.since).await;
+            found = runs.unwrap_or_default();
+        };
+        TIME_TO_LOOK.limit(&context.net, join(self.gate.refresh(), search)).await;
+        if let Some(stop) = finish::handover(&self.gate.own) {
+            return stop;
+        }
+        TIME_TO_CANCEL.limit(&context.net, cancel::cancel(context, &found)).await;
+        Stop::job_cancelled()
+    }
+
+    async fn await_successor(&mut self) -> Finish {
+        let context = self.gate.context;
+        let net = &context.net;
+        net.log.info("A newer check of this name has taken over. This job does nothing more, and ends as that one does.");
+        self.report.gate.clear();
+        self.report.summary.clear();
+        loop {
+            let time_left = match net.now() < net.deadline {
+                _ if net.is_shutting_down() => TimeLeft::Signalled,
+                true => TimeLeft::Some,
+                false => TimeLeft::None,
+            };
+            match finish::mirror(&self.gate.own, context.mode, time_left) {
+                Finish::Mirror => {}
+                decided => return decided,
+            }
+            let paused = net.pause(net.intervals.poll.min(between(net.now(), net.deadline))).await;
+            match paused.and(self.gate.refresh().await) {
+                Err(Error::Interrupted) => net.begin_shutdown(),
+                other => _ = net.tolerate("read the newer check", other),
+            }
+        }
+    }
+
+    /// `None` if the job was cancelled first.
+    async fn detach(&mut self, trouble: Option<Trouble>) -> Option<Outcome> {
+        let context = self.gate.context;
+        let record = &mut self.gate.own.record;
+        record.owner.detached = true;
+        if let Some(ledger) = record.ledger.as_mut().filter(|_| trouble.is_some()) {
+            ledger.idle_until = None;
+        }
+        record.stalls = match trouble {
+            Some(Trouble::InSweep(_)) => record.stalls + 1,
+            _ => 0,
+        };
+        let mut notice = "No job is waiting. A sweep carries this check on.".to_owned();
+        let stall = match trouble {
+            Some(Trouble::InSweep(error)) => {
+                notice += &format!("\n\n{}", self.quote(&error));
+                Some(error)
+            }
+            Some(Trouble::InJob(error)) => {
+                context.net.log.warning(&error.to_string());
+                None
+            }
+            None => None,
+        };
+        let title = Some(&*self.report.title).filter(|title| !title.is_empty());
+        let title = title.unwrap_or("Waiting for a service");
+        let summary = format!("{notice}\n\n{}", self.report.gate);
+        let wanted = std::mem::take(&mut self.report.run_checks);
+        self.run_checks.update(&self.gate, &wanted, 15 * SECOND).await;
+        let state = CheckState::new(Progress::Running, title, &summary);
+        let written = self.gate.write_or_replace(&state).await;
+        if matches!(written, Err(Error::Interrupted)) && context.mode == Mode::Detach {
+            self.gate.own.record.owner.detached = false;
+            return None;
+        }
+        context.systems.finish_marking().await;
+        self.run_checks.finish(&self.gate, &wanted).await;
+        Some(match written.err().or(stall) {
+            None => self.outcome(Exit::Passed, None, title, &notice),
+            Some(error) => {
+                context.net.log.error(&error.to_string());
+                self.outcome(Exit::Unable, None, "Left unfinished", &fenced(&error.to_string()))
+            }
+        })
+    }
+
+    async fn conclude(&mut self, decision: Decision, authority: Authority) -> Outcome {
+        let net = &self.gate.context.net;
+        let Decision { conclusion, title, notice } = decision;
+        let title = title.unwrap_or_else(|| self.report.title.clone());
+        let summary = format!("{notice}\n\n{}", self.report.gate);
+        let mut gate = CheckState::new(Progress::Ended(conclusion), &title, summary.trim_start());
+        let has_run_checks = self.gate.own.record.options.per_run_checks != PerRunChecks::None;
+        if !has_run_checks && authority == Authority::Owner {
+            gate.annotations = std::mem::take(&mut self.report.annotations);
+        }
+        let mut run_checks = std::mem::take(&mut self.report.run_checks);
+        // In a cancelled gate, what never started is cancelled too, and did not fail to get its needs.
+        run_checks.retain(|(_, state)| {
+            state.conclusion().is_some()
+                && (conclusion != Conclusion::Cancelled || state.url.is_some())
+        });
+        let words = LastWords { gate, run_checks, authority };
+
+        let mut written = match authority {
+            _ if net.is_shutting_down() => Err(Error::Interrupted),
+            Authority::Owner => self.end_as_owner(&words, conclusion).await,
+            _ => self.end_as_former_owner(&words).await,
+        };
+        if net.since_signal().is_some() {
+            written = self.end_at_once(written, &words).await;
+        } else {
+            self.gate.context.systems.finish_marking().await;
+        }
+        if let Err(error) = written {
+            net.log.error(&format!("the gate could not be ended: {error}"));
+            return self.outcome(Exit::Unable, None, &title, &notice);
+        }
+        let exit = if conclusion.passes() { Exit::Passed } else { Exit::DidNotPass };
+        if exit == Exit::DidNotPass {
+            net.log.info(&notice);
+        }
+        self.outcome(exit, Some(conclusion), &title, &notice)
+    }
+
+    /// Does what a signal has left undone, all at once. `written` is how far the gate itself got.
+    async fn end_at_once(&self, mut written: Result<()>, words: &LastWords) -> Result<()> {
+        let context = self.gate.context;
+        context.net.begin_shutdown();
+        let gate = async {
+            if written.is_err() {
+                written = self.write_own(words).await;
+            }
+        };
+        let run_checks = async {
+            let ended = match words.authority {
+                _ if self.gate.own.has_newer_sibling() => return,
+                Authority::TakenOver => return,
+                Authority::Superseded => &[][..],
+                Authority::Owner => &words.run_checks,
+            };
+            self.run_checks.end_at_once(&self.gate, ended).await;
+        };
+        let all = join3(gate, run_checks, context.systems.finish_marking());
+        TIME_TO_END.limit(&context.net, all).await;
+        written
+    }
+
+    async fn write_own(&self, words: &LastWords) -> Result<()> {
+        if words.authority != Authority::Owner && self.gate.own.is_in_other_hands() {
+            return Ok(());
+        }
+        self.gate.write(&words.gate).await
+    }
+
+    async fn end_as_former_owner(&self, words: &LastWords) -> Result<()> {
+        let written = self.write_own(words).await;
+        let has_newer_ended = self.gate.own.successor().is_some_and(|it| it.conclusion.is_some());
+        if words.authority == Authority::Superseded {
+            self.run_checks.close(&self.gate, Conclusion::Cancelled, "Superseded").await;
+        } else if has_newer_ended && self.run_checks.has_open() {
+            // This job may have posted one after the newer gate ended the rest.
+            self.run_checks.expect_others();
+            self.run_checks.close(&self.gate, Conclusion::Cancelled, "No longer awaited").await;
+        }
+        written
+    }
+
+    async fn end_as_owner(&mut self, words: &LastWords, conclusion: Conclusion) -> Result<()> {
+        let context = self.gate.context;
+        self.run_checks.update(&self.gate, &words.run_checks, SECOND / 2).await;
+        self.gate.write_or_replace(&words.gate).await?;
+        end_earlier(context, self.gate.own.earlier(), &self.gate.own.mark.key, conclusion).await;
+        if self.gate.own.is_shared() {
+            self.run_checks.expect_others();
+            // The runs' checks may by now be a newer gate's.
+            if self.gate.refresh().await.is_err() || self.gate.own.has_newer_sibling() {
+                return Ok(());
+            }
+        }
+        self.run_checks.finish(&self.gate, &words.run_checks).await;
+        let rest =
+            if conclusion == Conclusion::TimedOut { conclusion } else { Conclusion::Cancelled };
+        self.run_checks.close(&self.gate, rest, "No longer awaited").await;
+        let cleared = self.cancel_leftovers().await;
+        context.net.tolerate("cancel the runs that no longer count", cleared);
+        let started_here = self.tracked.values().filter(|run| run.reused().is_none());
+        cancel::mark_done(context, started_here.filter_map(|tracked| tracked.run.as_ref())).await;
+        Ok(())
+    }
+
+    /// The runs are found first and ownership is read second, so that none of a newer job's is among them.
+    async fn cancel_leftovers(&mut self) -> Result<()> {
+        let context = self.gate.context;
+        let own = &self.gate.own;
+        let can_have_any = own.pull.is_some() || own.is_shared() || !self.tracked.is_empty();
+        if self.leftovers == Leftovers::None || !can_have_any {
+            return Ok(());
+        }
+        let entries = own.inherited().entries;
+        let is_reused = |run: &ObservedRun| {
+            entries.get(&run.mark.definition).is_some_and(|entry| entry.id == Some(run.id))
+        };
+        let stands = |run: &ObservedRun| match self.tracked.get(&run.mark.definition) {
+            Some(tracked) => !tracked.has_no_use_for(run),
+            None => {
+                self.leftovers == Leftovers::Outdated
+                    && (run.mark.key == own.mark.key || is_reused(run))
+            }
+        };
+        let mut runs = cancel::find(context, own.subject(), &self.jobs, own.record.since).await?;
+        runs.retain(|run| run.is_going() && !stands(run));
+        if runs.is_empty() {
+            return Ok(());
+        }
+        self.gate.refresh().await?;
+        let Some(proof) = self.gate.own.ownership_after_end() else { return Ok(()) };
+        let cancelled = cancel::cancel_as_owner(context, proof, &runs).await;
+        end_former_heads(context, self.gate.subject(), &runs).await;
+        cancelled
+    }
+
+    fn outcome(
+        &self,
+        exit: Exit,
+        conclusion: Option<Conclusion>,
+        title: &str,
+        notice: &str,
+    ) -> Outcome {
+        let name = self.gate.name();
+        let verdict = conclusion.map_or("pending", Conclusion::name);
+        self.gate.context.net.log.info(&format!("{name}: {verdict} ({title})"));
+        let heading = format!("## {}: {title}", code(&name));
+        let mut parts = vec![heading.as_str(), notice, &self.report.summary];
+        parts.retain(|part| !part.is_empty());
+        let summary = parts.join("\n\n") + "\n";
+        Outcome { exit, conclusion, outputs: self.report.outputs.clone(), summary }
+    }
+}

@@ -1,0 +1,202 @@
+//! What becomes of a gate when the work on it stops.
+
+#[cfg(test)]
+mod tests;
+
+use super::ownership::{OwnGate, Proof};
+use super::pull::Superseded;
+use crate::error::{Error, Exit};
+use crate::report::Conclusion;
+
+/// After this many sweeps in a row that found a service away, the gate fails.
+const MOST_STALLS: u32 = 8;
+
+/// What a job does with a gate that is unfinished when it stops waiting.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    TimeOut,
+    Detach,
+    /// The job takes one step and waits for nothing.
+    Sweep,
+}
+
+/// Why the work on a gate stops.
+#[derive(Debug)]
+pub enum Stop {
+    Decided(Decision),
+    /// A newer gate, or another job, has taken over.
+    TakenOver,
+    Superseded(Superseded),
+    OutOfTime,
+    Failed(Error),
+}
+
+/// Why the work on one plan stops.
+#[derive(Debug)]
+pub enum Halt {
+    /// Something that the plan was made from has changed.
+    Replan,
+    Stop(Stop),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Decision {
+    pub conclusion: Conclusion,
+    /// `None` leaves the title to the report.
+    pub title: Option<String>,
+    /// Markdown.
+    pub notice: String,
+}
+
+/// What a job may still touch when it ends its gate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Authority {
+    /// The gate, the runs' checks, earlier gates and leftover runs.
+    Owner,
+    /// The gate and the runs' checks.
+    Superseded,
+    /// Only its own gate.
+    TakenOver,
+}
+
+/// The last thing to do for a gate, or what has to be learnt first.
+#[derive(Debug)]
+pub enum Finish {
+    Conclude(Decision, Authority),
+    /// Conclude as a failure that shows the error.
+    Fail(Error),
+    /// Leave it to the sweep.
+    Detach(Option<Trouble>),
+    /// Write nothing more.
+    Leave(Exit, &'static str),
+    /// Wait for the newer gate, and then ask `mirror`.
+    Mirror,
+    /// The job was cancelled: cancel its runs, unless `handover` says otherwise.
+    CancelRuns,
+}
+
+/// An error that is not the gate's fault.
+#[derive(Debug)]
+pub enum Trouble {
+    /// It cut a job's wait short.
+    InJob(Error),
+    /// It kept a sweep from its step.
+    InSweep(Error),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct FinishFacts {
+    pub awaits_runs: bool,
+    /// How many sweeps in a row have found a service away.
+    pub stalls: u32,
+}
+
+/// How much longer a job can stay.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TimeLeft {
+    Some,
+    None,
+    Signalled,
+}
+
+impl Decision {
+    pub fn new(conclusion: Conclusion, title: &str, notice: impl Into<String>) -> Self {
+        Self { conclusion, title: Some(title.to_owned()), notice: notice.into() }
+    }
+
+    /// A plan's result, which the report explains.
+    pub fn verdict(_: Proof, conclusion: Conclusion) -> Self {
+        Self { conclusion, title: None, notice: String::new() }
+    }
+}
+
+impl Stop {
+    pub fn decided(conclusion: Conclusion, title: &str, notice: impl Into<String>) -> Self {
+        Self::Decided(Decision::new(conclusion, title, notice))
+    }
+
+    pub fn job_cancelled() -> Self {
+        let notice =
+            "The job was cancelled, and so were its runs. Re-run it, or comment `/azure-ci retry`.";
+        Self::decided(Conclusion::Cancelled, "Cancelled", notice)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl<Cause: Into<Stop>> From<Cause> for Halt {
+    fn from(cause: Cause) -> Self {
+        Self::Stop(cause.into())
+    }
+}
+
+pub fn finish(stop: Stop, mode: Mode, facts: FinishFacts) -> Finish {
+    match (stop, mode) {
+        (Stop::Decided(decision), _) => Finish::Conclude(decision, Authority::Owner),
+        (Stop::Superseded(how), _) => superseded(how),
+        (Stop::TakenOver, Mode::Sweep) => Finish::Leave(Exit::Passed, "Taken over by another job"),
+        (Stop::TakenOver, _) => Finish::Mirror,
+        (Stop::OutOfTime, Mode::TimeOut) => {
+            let notice = "The job stopped waiting. The runs go on, and a re-run or `/azure-ci retry` picks them up.";
+            Finish::Conclude(
+                Decision::new(Conclusion::TimedOut, "Timed out", notice),
+                Authority::Owner,
+            )
+        }
+        (Stop::OutOfTime, _) => Finish::Detach(None),
+        (Stop::Failed(Error::Interrupted), Mode::Sweep) => {
+            Finish::Leave(Exit::DidNotPass, "Interrupted")
+        }
+        (Stop::Failed(Error::Interrupted), _) => Finish::CancelRuns,
+        (Stop::Failed(error @ Error::Unavailable(_)), Mode::Detach) if facts.awaits_runs => {
+            Finish::Detach(Some(Trouble::InJob(error)))
+        }
+        (Stop::Failed(error @ (Error::Unavailable(_) | Error::Credential(_))), Mode::Sweep)
+            if facts.stalls < MOST_STALLS =>
+        {
+            Finish::Detach(Some(Trouble::InSweep(error)))
+        }
+        (Stop::Failed(error), _) => Finish::Fail(error),
+    }
+}
+
+fn superseded(how: Superseded) -> Finish {
+    let notice = format!("{}, so this check no longer counts.", how.title());
+    let decision = Decision::new(Conclusion::Cancelled, how.title(), notice);
+    Finish::Conclude(decision, Authority::Superseded)
+}
+
+/// For a job whose gate was taken over, and which ends as the newer one does. `Mirror` asks for another look.
+pub fn mirror(gate: &OwnGate, mode: Mode, time_left: TimeLeft) -> Finish {
+    let conclude = |conclusion, title| {
+        let notice = "A newer check of this name took over, and has the report.";
+        Finish::Conclude(Decision::new(conclusion, title, notice), Authority::TakenOver)
+    };
+    if let Some(how) = gate.superseded() {
+        return superseded(how);
+    }
+    // Should the newer gate be deleted, nothing is left that could pass.
+    let Some(newer) = gate.successor().filter(|newer| newer.mark.key == gate.mark.key) else {
+        return conclude(Conclusion::Cancelled, "Superseded");
+    };
+    match (newer.conclusion, time_left) {
+        (Some(conclusion), _) => conclude(conclusion, "Decided by a newer check"),
+        (None, TimeLeft::Signalled) => conclude(Conclusion::Cancelled, "Cancelled"),
+        _ if mode == Mode::Detach && (newer.is_detached() || time_left == TimeLeft::None) => {
+            Finish::Leave(Exit::Passed, "Left to a newer check of this name")
+        }
+        (None, TimeLeft::None) => conclude(Conclusion::TimedOut, "Timed out"),
+        (None, TimeLeft::Some) => Finish::Mirror,
+    }
+}
+
+/// Why a cancelled job leaves its runs alone, if it does: another job has a use for them.
+pub fn handover(gate: &OwnGate) -> Option<Stop> {
+    // No other job is needed to clear a closed pull request.
+    let superseded = gate.superseded().filter(|how| *how != Superseded::Closed);
+    superseded.map(Stop::Superseded).or(gate.successor().map(|_| Stop::TakenOver))
+}
