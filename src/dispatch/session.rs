@@ -75,9 +75,10 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Its two parts are boxed, since a debug build would otherwise overflow a thread's stack.
     pub async fn run(mut self) -> Outcome {
         loop {
-            match self.plan_and_reconcile().await {
+            match Box::pin(self.plan_and_reconcile()).await {
                 Ok(decision) => return self.finish(Stop::Decided(decision)).await,
                 Err(Halt::Stop(stop)) => return self.finish(stop).await,
                 Err(Halt::Replan) => {}
@@ -97,7 +98,8 @@ impl<'a> Session<'a> {
 
     async fn finish(self, stop: Stop) -> Outcome {
         let Self { gate, run_checks, report, tracked, jobs, leftovers, .. } = self;
-        Finisher { gate, run_checks, report, tracked, jobs, leftovers }.finish(stop).await
+        let finisher = Finisher { gate, run_checks, report, tracked, jobs, leftovers };
+        Box::pin(finisher.finish(stop)).await
     }
 
     async fn plan_and_reconcile(&mut self) -> Result<Decision, Halt> {

@@ -1,6 +1,9 @@
 //! A plan's runs against the real ones: which are adopted, which are duplicates, and what became of
 //! a start whose reply was lost.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 

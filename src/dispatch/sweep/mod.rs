@@ -17,7 +17,7 @@ use crate::gate::{
     GateCheck, Halt, Key, Ledger, ObservedRun, Origin, OwnGate, Owner, Pull, Record, Stop, Subject,
     Superseded,
 };
-use crate::github::{CheckState, Progress};
+use crate::github::{Actions, CheckState, Progress};
 use crate::net::together;
 use crate::report::markdown::sweep_summary;
 use crate::sha::Sha;
@@ -275,7 +275,8 @@ impl Sweep<'_> {
         if owner.detached || self.context.net.now() > owner.until {
             return Ok(false);
         }
-        let run = self.context.github.workflow_run(owner.workflow_run, Some(owner.attempt)).await?;
+        let run =
+            Actions(&self.context.github).run(owner.workflow_run, Some(owner.attempt)).await?;
         Ok(run.is_some_and(|run| !run.has_ended()))
     }
 

@@ -1,1 +1,101 @@
+use super::*;
+use crate::gate::examples::*;
 
+const PASSED: State = State::Ended(Ending::Passed);
+const FAILED: State = State::Ended(Ending::Failed(None));
+const CANCELLED: State = State::Ended(Ending::Cancelled);
+const DELETED: State = State::Ended(Ending::Deleted);
+const GOING: State = State::Running;
+
+fn state(tracked: &TrackedRun) -> Option<(u32, State)> {
+    tracked.attempt().map(|attempt| (attempt.number, attempt.state))
+}
+
+#[test]
+fn which_run_stands() {
+    // Each run is its id, its attempt and its state, in the order seen.
+    for (story, seen, expected) in [
+        ("the older of two duplicates", vec![(2, 1, GOING), (1, 1, GOING)], (1, GOING)),
+        ("even if the newer passed", vec![(2, 1, PASSED), (1, 1, FAILED)], (1, FAILED)),
+        ("but not one that was cancelled", vec![(1, 1, CANCELLED), (2, 1, GOING)], (2, GOING)),
+        ("a later attempt over an earlier", vec![(3, 2, FAILED), (1, 1, PASSED)], (3, FAILED)),
+        ("a pass outlives its run", vec![(1, 1, PASSED), (1, 1, DELETED)], (1, PASSED)),
+        ("an unfinished run does not", vec![(1, 1, GOING), (1, 1, DELETED)], (1, DELETED)),
+    ] {
+        let mut tracked = tracked();
+        for (id, attempt, state) in seen {
+            tracked.see(&observed(&tracked, id, attempt, state));
+        }
+        let id = tracked.current().unwrap().id;
+        assert_eq!((id, state(&tracked).unwrap().1), expected, "{story}");
+    }
+}
+
+#[test]
+fn what_becomes_of_a_start_without_a_clear_answer() {
+    let lost = Error::Unavailable("no reply".into());
+    let stale = Start::Stale("gone".into());
+    let refused = |reason: &str| Some((1, State::Ended(Ending::Refused(reason.into()))));
+    let unsettled = || Some((1, State::Queued));
+    for (story, answer, times, searched, expected) in [
+        ("it counts as queued while lists may lag", Err(&lost), 1, 59, unsettled()),
+        ("after that it is made again", Err(&lost), 1, 60, None),
+        ("but not for ever", Err(&lost), 6, 60, refused("no reply")),
+        ("a stale commit gets three tries", Ok(&stale), 3, 60, refused("gone")),
+        ("an accepted start gets longer to show", Ok(&Start::Accepted), 1, 299, unsettled()),
+    ] {
+        let mut tracked = tracked();
+        for _ in 0..times {
+            tracked.note_start(answer, at(0), LAG);
+            tracked.settle(at(searched));
+        }
+        assert_eq!(state(&tracked), expected, "{story}");
+    }
+}
+
+#[test]
+fn a_lost_start_is_settled_by_its_run_turning_up() {
+    let mut tracked = tracked();
+    tracked.note_start(Err(&Error::Interrupted), at(0), LAG);
+    tracked.see(&observed(&tracked, 1, 1, GOING));
+    tracked.settle(at(600));
+    assert_eq!(state(&tracked), Some((1, GOING)));
+}
+
+#[test]
+fn who_gets_another_attempt() {
+    use RetryRequest::{Nothing, Resume, Retry};
+    for (story, seen, retry, expected) in [
+        ("a failure stays without a request", FAILED, Nothing, false),
+        ("a retry takes it up", FAILED, Retry, true),
+        ("a reopening takes up what was cancelled", CANCELLED, Resume, true),
+        ("and no failure", FAILED, Resume, false),
+        ("no request repeats a pass", PASSED, Retry, false),
+        ("or doubles a run that is going", GOING, Retry, false),
+    ] {
+        let mut tracked = tracked();
+        tracked.see(&observed(&tracked, 1, 1, seen));
+        let inherited = InheritedState { retry, ..InheritedState::default() };
+        assert_eq!(tracked.grant_retry(&inherited), expected, "{story}");
+    }
+}
+
+#[test]
+fn a_pass_after_the_timeout_counts_only_once_someone_asks_again() {
+    let mut tracked = tracked();
+    tracked.see(&ObservedRun { finished: Some(at(3700)), ..observed(&tracked, 1, 1, PASSED) });
+    assert_eq!(state(&tracked), Some((1, State::Ended(Ending::TimedOut))));
+    tracked.grant_retry(&InheritedState { retry: RetryRequest::Retry, ..Default::default() });
+    assert_eq!(state(&tracked), Some((1, PASSED)));
+}
+
+#[test]
+fn a_later_gate_recalls_what_the_system_cannot_tell() {
+    let mut earlier = tracked();
+    earlier.see(&observed(&earlier, 1, 2, GOING));
+    earlier.force(Forced::TimedOut);
+    let mut later = tracked();
+    later.recall(&earlier.entry(), &sha('c'), at(0));
+    assert_eq!(state(&later), Some((2, State::Ended(Ending::TimedOut))));
+    assert_eq!(later.entry(), earlier.entry());
+}
