@@ -8,26 +8,22 @@ use super::super::{
     rules::{NAMES, Set, folder_of},
     stage::{Fate, Stage},
     truth::{Role, SENIOR},
-    weather,
 };
 use crate::fakes::{
-    OWNER, Service,
-    faults::Fault,
+    OWNER,
     git::{File, Sha},
-    github::{self, MAINTAINER},
+    github::MAINTAINER,
     job::NO_COMMIT,
-    runs::{Outcome, Run, System},
-    wire::Reply,
+    runs::{Run, System},
 };
 
 const TOPIC: &str = "topic";
 
 impl Stage {
     pub(super) async fn play_episode(&mut self, feature: Feature) {
-        let world = self.memory.world();
-        let open =
-            Vec::from_iter(world.github.pulls.values().filter(|it| it.open).map(|it| it.number));
-        drop(world);
+        let open = Vec::from_iter(
+            self.memory.world().github.pulls.values().filter(|it| it.open).map(|it| it.number),
+        );
         match (feature, self.dice.choice(open)) {
             (Feature::ForcedPushes, _) => self.push_and_amend().await,
             (Feature::SinceLastPass, _) => {
@@ -67,7 +63,7 @@ impl Stage {
     }
 
     /// Often long enough for a run to end.
-    async fn pause(&mut self) {
+    pub(super) async fn pause(&mut self) {
         let time = self.dice.up_to(900);
         self.memory.sleep(time).await;
     }
@@ -86,7 +82,7 @@ impl Stage {
         }
     }
 
-    fn push_commit(&mut self, number: u64, head: &Sha) {
+    pub(super) fn push_commit(&mut self, number: u64, head: &Sha) {
         self.memory.world().force_push(number, head);
         self.announce(number, "synchronize");
     }
@@ -101,6 +97,7 @@ impl Stage {
         let tip = self.memory.world().git.tip(&pull.target);
         let moved = self.commit_with(&tip, |stage, files| stage.move_folder(files, at));
         self.set_branch(&pull.target, moved);
+        self.oracle().count("folders moved on the target");
         if self.dice.bool() {
             self.remake_merge(number);
         }
@@ -126,12 +123,12 @@ impl Stage {
 
     /// The second push replaces the first, often with the same files.
     async fn push_and_amend(&mut self) {
-        let world = self.memory.world();
+        let tips = self.memory.world().git.branches.clone();
         // Nothing may be built on a commit that leaves `main`.
-        let is_alone = world.github.pulls.is_empty() && !world.git.branches.contains_key(TOPIC);
+        let is_alone = self.memory.world().github.pulls.is_empty() && !tips.contains_key(TOPIC);
         let branch = if is_alone && self.dice.bool() { "main" } else { TOPIC };
-        let (before, main) = (world.git.branches.get(branch).cloned(), world.git.tip("main"));
-        drop(world);
+        let main = &tips["main"];
+        let before = tips.get(branch).cloned();
         let parent = before.clone().unwrap_or(main.clone());
         let first = self.commit(&parent, branch);
         self.set_branch(branch, first.clone());
@@ -144,7 +141,7 @@ impl Stage {
             true => self.commit_with(&parent, |_, all| *all = files),
             false => self.commit(&parent, branch),
         };
-        let fork = self.memory.world().git.merge_base(&main, &second).map(str::to_owned);
+        let fork = self.memory.world().git.merge_base(main, &second).map(str::to_owned);
         self.set_branch(branch, second);
         self.truth().end_phases(&self.memory.world(), |it| it.head == first);
         let job = self.memory.world().on_push(branch, &first);
@@ -158,6 +155,7 @@ impl Stage {
         if self.dice.percent(30) {
             self.start = Some((Duration::from_secs(150), Fate::Natural));
             self.command(number, "cancel", Set::new());
+            self.oracle().count("late comments");
             self.memory.sleep(Duration::from_secs(60)).await;
         }
         self.start = Some((Duration::ZERO, Fate::Natural));
@@ -167,60 +165,6 @@ impl Stage {
             _ => self.toggle_label(number),
         }
         self.start = None;
-    }
-
-    /// The newest run for something that is still wanted, if it stands like this.
-    fn some_wanted_run(&mut self, results: &[Option<Outcome>]) -> Option<u64> {
-        let world = self.memory.world();
-        let runs = self.oracle().newest_wanted_runs(&world).into_iter();
-        let runs = runs.map(|id| world.runs.get(id)).filter(|run| {
-            let result = run.latest().result(world.now);
-            results.contains(&result) && !run.deleted && run.system != System::Jenkins
-        });
-        self.dice.choice(Vec::from_iter(runs.map(|run| run.id)))
-    }
-
-    /// "Rerun failed jobs", sometimes on a run that the same person has cancelled.
-    async fn restart_run(&mut self) {
-        let time = self.dice.up_to(120);
-        self.memory.sleep(time).await;
-        if let Some(id) = self.some_wanted_run(&[None]).filter(|_| self.dice.bool()) {
-            let note = self.cancel_by_hand(&mut self.memory.world(), id);
-            self.note(note);
-        }
-        let time = self.dice.up_to(500);
-        self.memory.sleep(time).await;
-        let Some(id) = self.some_wanted_run(&[Some(Outcome::Failed), Some(Outcome::Cancelled)])
-        else {
-            return;
-        };
-        self.memory.world().attempt(id, None);
-        self.oracle().saw_restart(self.memory.world().runs.get(id));
-        self.note(format!("somebody restarts run {id}"));
-        if self.dice.bool() {
-            let time = self.dice.up_to(90);
-            self.memory.sleep(time).await;
-            self.rerun();
-        }
-    }
-
-    fn begin_outage(&mut self, pull: Option<u64>) {
-        let service =
-            self.dice.pick(&[Service::Azure, Service::Azure, Service::Jenkins, Service::GitHub]);
-        let time = self.dice.up_to(if service == Service::GitHub { 600 } else { 3000 });
-        let mut world = self.memory.world();
-        let end = world.now + time;
-        let refusal = match service {
-            Service::GitHub => weather::spent_quota(&world, end),
-            _ => Reply::html(503, "Service Unavailable"),
-        };
-        world.faults.until(end, service, Fault::Refuse(refusal));
-        self.truth().outages.push((service, world.now..end));
-        drop(world);
-        self.note(format!("{service:?} is away for {time:?}"));
-        if let Some(number) = pull.filter(|_| self.dice.bool()) {
-            self.announce(number, "edited");
-        }
     }
 
     async fn abandon_runs(&mut self, number: u64) {
@@ -249,40 +193,6 @@ impl Stage {
         let job = world.on_check_run(id);
         drop(world);
         self.trigger(job, Role::Sweep);
-    }
-
-    async fn cause_error(&mut self, number: u64) {
-        if self.dice.percent(30) {
-            for is_broken in [true, false] {
-                let parent = self.memory.world().pull(number).head.clone();
-                let head = self.commit_with(&parent, |stage, files| {
-                    stage.edit_rules(files, |version, _| version.is_broken = is_broken);
-                });
-                self.push_commit(number, &head);
-                self.pause().await;
-            }
-            return;
-        }
-        let Some(job) = self.pull_job(number, "edited") else { return };
-        let (refuser, pattern, refusal) = match self.dice.bool() {
-            true => (Service::Azure, "*", Reply::empty(401)),
-            false => {
-                let refusal = github::error(403, "Resource not accessible by integration");
-                (Service::GitHub, "GET contents/.github/*", refusal)
-            }
-        };
-        let id = job.id;
-        let mut served = if refuser == Service::Azure { self.dice.u8(..6) } else { 0 };
-        self.memory.world().faults.choose(move |service, request| {
-            if service != refuser || request.sender != Some(id) || !request.fits(pattern) {
-                return None;
-            }
-            let is_refused = served == 0;
-            served = served.saturating_sub(1);
-            is_refused.then(|| Fault::Refuse(refusal.clone()))
-        });
-        self.note(format!("{refuser:?} will refuse the next job's token"));
-        self.trigger(job, Role::Event);
     }
 
     async fn waive(&mut self, number: u64) {

@@ -1,30 +1,26 @@
 //! What people do to the repository, at random.
 
+mod branches;
 mod commits;
 mod episodes;
 mod meddling;
+mod mishaps;
+mod pulls;
 mod triggers;
 
 use std::time::Duration;
 
 use fastrand::Rng;
-use serde_json::json;
 
 use super::{
     Dice,
     features::{Feature, Features},
-    rules::{LABELS, NAMES, PARAMETERS, Rules, Set, Version},
+    rules::{NAMES, PARAMETERS, Rules, Version},
     stage::{Fate, Stage},
-    truth::{Build, GATE, Role, SENIOR, Subject, Truth},
+    truth::{GATE, Role, SENIOR, Truth},
     weather,
 };
-use crate::fakes::{
-    OWNER, World,
-    git::{File, Sha},
-    github::MAINTAINER,
-    job::{Job, NO_COMMIT},
-    runs::System,
-};
+use crate::fakes::{World, git::File, job::Job, runs::System};
 
 pub fn create(dice: &mut Rng, features: Features) -> (World, Truth) {
     let mut rules = Rules::random(dice);
@@ -144,168 +140,6 @@ impl Stage {
         }
     }
 
-    pub fn pull_job(&mut self, number: u64, action: &str) -> Option<Job> {
-        let mut world = self.memory.world();
-        if self.truth().rules_from_target {
-            return Some(world.on_pull_request_target(number, action));
-        }
-        // GitHub starts no `pull_request` workflow while there is a conflict.
-        let merges = world.pull(number).merges.last()?.1.is_some();
-        merges.then(|| world.on_pull_request(number, action))
-    }
-
-    /// Records a change to a pull request, and raises its event.
-    fn announce(&mut self, number: u64, action: &str) {
-        let before =
-            self.truth().phases.iter().rfind(|it| it.subject.pull == Some(number)).cloned();
-        self.memory.world().edit_pull(number);
-        self.truth().record_pull(&self.memory.world(), number);
-        let pull = self.memory.world().pull(number).clone();
-        self.note(format!("{action}: {pull:?}"));
-        if matches!(action, "opened" | "synchronize" | "reopened") {
-            self.azure_builds_pull(number);
-        }
-        if let Some(mut job) = self.pull_job(number, action) {
-            match before.map(|phase| phase.subject) {
-                Some(was) if was.head != pull.head => job.payload["before"] = was.head.into(),
-                Some(was) if was.branch != pull.target => {
-                    job.payload["changes"] = json!({"base": {"ref": {"from": was.branch}}})
-                }
-                _ => {}
-            }
-            self.trigger(job, Role::Event);
-        }
-        if pull.owner != OWNER && action != "closed" && self.dice.percent(60) {
-            self.approve(number, MAINTAINER, pull.head);
-        }
-    }
-
-    fn open_pull(&mut self) {
-        let is_fork = self.truth().rules_from_target && self.dice.percent(50);
-        let owner = if is_fork { "reader" } else { OWNER };
-        let base = self.memory.world().git.tip("main");
-        let head = self.commit(&base, "pull");
-        let mut world = self.memory.world();
-        let files = world.git.files(&head).clone();
-        let number = world.open_pull_from(owner, "main", |all| *all = files);
-        let labels = LABELS.iter().filter(|_| self.dice.percent(30));
-        world.edit_pull(number).labels = labels.map(|&it| it.into()).collect();
-        world.github.former_pulls.retain(|(_, it)| it.number != number);
-        drop(world);
-        self.announce(number, "opened");
-    }
-
-    fn push(&mut self, number: u64) {
-        let parent = self.memory.world().pull(number).head.clone();
-        let head = self.commit(&parent, "pull");
-        self.memory.world().force_push(number, &head);
-        self.announce(number, "synchronize");
-    }
-
-    fn push_back(&mut self, number: u64) {
-        let present = self.memory.world().pull(number).head.clone();
-        let truth = self.truth();
-        let subjects = truth.phases.iter().map(|phase| &phase.subject);
-        let mut earlier = subjects.filter(|it| it.pull == Some(number) && it.head != present);
-        let head = earlier.next_back().map(|it| it.head.clone());
-        drop(truth);
-        if let Some(head) = head {
-            self.memory.world().force_push(number, &head);
-            self.announce(number, "synchronize");
-        }
-    }
-
-    fn advance(&mut self, branch: &str) -> Sha {
-        let before = self.memory.world().git.tip(branch);
-        let after = self.commit(&before, branch);
-        self.set_branch(branch, after);
-        before
-    }
-
-    fn set_branch(&mut self, branch: &str, commit: Sha) {
-        self.memory.world().git.branches.insert(branch.into(), commit);
-        self.note(format!("{branch} moves there"));
-    }
-
-    /// GitHub may remake the test merge then, and raises no event.
-    fn move_target(&mut self, number: u64) {
-        let target = self.memory.world().pull(number).target.clone();
-        self.advance(&target);
-        if self.dice.percent(70) {
-            self.remake_merge(number);
-        }
-    }
-
-    fn remake_merge(&mut self, number: u64) {
-        self.note(format!("the merge of pull {number} is remade"));
-        let (mut world, mut truth) = (self.memory.world(), self.truth());
-        world.remake_merge(number);
-        let last = truth.phases.iter().rfind(|it| it.subject.pull == Some(number));
-        let subject = last.unwrap().subject.clone();
-        truth.record_merge(&world, &subject);
-    }
-
-    fn retarget(&mut self, number: u64) {
-        let is_main = self.memory.world().pull(number).target == "main";
-        let target = if is_main { "release" } else { "main" };
-        self.memory.world().retarget(number, target);
-        self.announce(number, "edited");
-    }
-
-    fn toggle_label(&mut self, number: u64) {
-        let label = self.dice.pick(&LABELS);
-        let mut world = self.memory.world();
-        let labels = &mut world.edit_pull(number).labels;
-        let had = labels.extract_if(.., |it| it == label).count() > 0;
-        labels.extend((!had).then(|| label.into()));
-        drop(world);
-        self.announce(number, if had { "unlabeled" } else { "labeled" });
-    }
-
-    fn toggle_draft(&mut self, number: u64) {
-        let was_draft = self.memory.world().pull(number).draft;
-        self.memory.world().edit_pull(number).draft = !was_draft;
-        match was_draft {
-            true => self.announce(number, "ready_for_review"),
-            false => self.announce(number, "converted_to_draft"),
-        }
-    }
-
-    fn toggle_open(&mut self, number: u64) {
-        let was_open = self.memory.world().pull(number).open;
-        self.memory.world().edit_pull(number).open = !was_open;
-        self.announce(number, if was_open { "closed" } else { "reopened" });
-    }
-
-    fn approve(&mut self, number: u64, author: &str, head: Sha) {
-        let role =
-            Role::Command { approves: Some(head.clone()), requests: Set::new(), cancels: false };
-        self.say(number, author, &format!("/azure-ci run {head}"), role);
-    }
-
-    fn comment(&mut self, number: u64) {
-        let author = self.dice.pick(&[MAINTAINER, MAINTAINER, MAINTAINER, "reader"]);
-        let at = self.some_component();
-        let (command, requests) = match self.dice.u8(..10) {
-            0..3 => ("retry".into(), Set::new()),
-            3..5 => ("cancel".into(), Set::new()),
-            5..8 => (format!("run {}", NAMES[at]), [at].into()),
-            _ => {
-                let phases = self.truth().phases.clone();
-                let head = &phases[self.dice.usize(..phases.len())].subject.head;
-                return self.approve(number, author, head.clone());
-            }
-        };
-        let role = Role::Command { approves: None, requests, cancels: command == "cancel" };
-        self.say(number, author, &format!("/azure-ci {command}"), role);
-    }
-
-    fn say(&mut self, number: u64, author: &str, body: &str, role: Role) {
-        self.note(format!("{author} says on pull {number}: {body}"));
-        let job = self.memory.world().on_comment(number, author, body);
-        self.trigger(job, if author == "reader" { Role::Ignored } else { role });
-    }
-
     fn rerun(&mut self) {
         let ended = |job: &&Job| self.oracle().ended.contains_key(&job.id);
         let jobs: Vec<_> = self.launched.values().filter(ended).collect();
@@ -313,58 +147,6 @@ impl Stage {
         if let Some(job) = job.map(|job| job.rerun()) {
             let role = self.truth().role(job.id).clone();
             self.trigger(job, role);
-        }
-    }
-
-    /// Raises an event that is not a pull request's, unless its commit has had the same one.
-    fn raise(&mut self, job: Job, branch: &str, base: Option<Sha>) {
-        let subject =
-            Subject { event: job.event, pull: None, head: job.sha.clone(), branch: branch.into() };
-        let mut truth = self.truth();
-        if truth.builds_of(&subject).next().is_some() {
-            return;
-        }
-        truth.begin_phase(&self.memory.world(), subject.clone(), Vec::new());
-        let since_last_pass = job.event == "push" && truth.features.has(Feature::SinceLastPass);
-        let base = base.filter(|_| !since_last_pass || job.payload["forced"] == true);
-        truth.builds.push(Build { subject, commit: job.sha.clone(), base });
-        if since_last_pass {
-            truth.record_passed_ancestors(&self.memory.world());
-        }
-        drop(truth);
-        if matches!(job.event, "push" | "merge_group") {
-            self.azure_builds_branch(&job.branch);
-        }
-        self.trigger(job, Role::Event);
-    }
-
-    fn push_to_main(&mut self) {
-        let before = self.advance("main");
-        let (before, base) = match self.dice.percent(10) {
-            true => (NO_COMMIT.replace('0', "f"), None),
-            false => (before.clone(), Some(before)),
-        };
-        let job = self.memory.world().on_push("main", &before);
-        self.raise(job, "main", base);
-    }
-
-    fn schedule(&mut self) {
-        let job = match self.dice.bool() {
-            true => self.memory.world().on_schedule(),
-            false => self.memory.world().on_workflow_dispatch("main"),
-        };
-        self.raise(job, "main", None);
-    }
-
-    /// Queues the pull request for merging behind an entry that changes other files.
-    fn enqueue(&mut self, number: u64) {
-        let pull = self.memory.world().pull(number).clone();
-        let tip = self.memory.world().git.tip(&pull.target);
-        let ahead = self.commit(&tip, "queue");
-        if self.memory.world().git.merge(&ahead, &pull.head).is_some() {
-            let job = self.memory.world().on_merge_group(number, &ahead);
-            self.truth().groups.insert(job.sha.clone(), number);
-            self.raise(job, &pull.target, Some(tip));
         }
     }
 

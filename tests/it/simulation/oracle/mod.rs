@@ -3,9 +3,11 @@
 //! It sees what the services see. It never calls the planner, and reads no mark of the product's.
 
 mod ending;
+mod evidence;
 mod failures;
 mod given;
 mod leftovers;
+mod repeats;
 mod runs;
 mod statuses;
 mod verdicts;
