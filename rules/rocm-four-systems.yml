@@ -33,12 +33,14 @@ components:
     parameters: &jenkins {COMMIT: "${{ commit }}", DISPATCH_ID: "${{ dispatch-id }}"}
   math-hipcub:
     paths: projects/hipcub
+    uses: rocprim
     jenkins: rocm-libraries/hipcub
     when: *math
     matrix: *gating
     parameters: *jenkins
   math-rocthrust:
     paths: projects/rocthrust
+    uses: rocprim
     jenkins: rocm-libraries/rocthrust
     when: *math
     matrix: *gating
@@ -51,6 +53,7 @@ components:
     parameters: *jenkins
   math-hiprand:
     paths: projects/hiprand
+    uses: rocrand
     jenkins: rocm-libraries/hiprand
     when: *math
     matrix: *gating
@@ -65,12 +68,14 @@ components:
     allow-failure: true
   math-hipcub-extended:
     paths: projects/hipcub
+    uses: rocprim
     jenkins: rocm-libraries/extended/hipcub
     when: *extended
     parameters: *jenkins
     allow-failure: true
   math-rocthrust-extended:
     paths: projects/rocthrust
+    uses: rocprim
     jenkins: rocm-libraries/extended/rocthrust
     when: *extended
     parameters: *jenkins
@@ -83,6 +88,7 @@ components:
     allow-failure: true
   math-hiprand-extended:
     paths: projects/hiprand
+    uses: rocrand
     jenkins: rocm-libraries/extended/hiprand
     when: *extended
     parameters: *jenkins
@@ -95,12 +101,14 @@ components:
     allow-failure: true
   math-hipcub-debug:
     paths: projects/hipcub
+    uses: rocprim
     jenkins: rocm-libraries/debug/hipcub
     when: *debug
     parameters: *jenkins
     allow-failure: true
   math-rocthrust-debug:
     paths: projects/rocthrust
+    uses: rocprim
     jenkins: rocm-libraries/debug/rocthrust
     when: *debug
     parameters: *jenkins
@@ -113,6 +121,7 @@ components:
     allow-failure: true
   math-hiprand-debug:
     paths: projects/hiprand
+    uses: rocrand
     jenkins: rocm-libraries/debug/hiprand
     when: *debug
     parameters: *jenkins
@@ -125,12 +134,14 @@ components:
     allow-failure: true
   math-hipcub-multi-gpu:
     paths: projects/hipcub
+    uses: rocprim
     jenkins: rocm-libraries/multi-gpu/hipcub
     when: *multi-gpu
     parameters: *jenkins
     allow-failure: true
   math-rocthrust-multi-gpu:
     paths: projects/rocthrust
+    uses: rocprim
     jenkins: rocm-libraries/multi-gpu/rocthrust
     when: *multi-gpu
     parameters: *jenkins
@@ -143,6 +154,7 @@ components:
     allow-failure: true
   math-hiprand-multi-gpu:
     paths: projects/hiprand
+    uses: rocrand
     jenkins: rocm-libraries/multi-gpu/hiprand
     when: *multi-gpu
     parameters: *jenkins

@@ -2,6 +2,8 @@
 #
 # AMD's monorepo ROCm/rocm-libraries: its component names, pipeline ids and Azure path filters.
 # The `builds` chain is reconstructed from its pull requests and templates.
+# `uses` has the further edges that ROCm's superbuild, ROCm/TheRock, declares. Under `run-downstream: none`
+# they select nothing. Those of hipsparselt, hiptensor and rocwmma were not looked up, and may be incomplete.
 # A component with no pipeline still owns its files, and is reported when they change.
 
 defaults:
@@ -33,6 +35,7 @@ components:
     pipeline: 301
     needs: [hipblas-common]
     builds: [rocblas]
+    uses: [mxdatagenerator, rocroller]
     paths:
       - projects/hipblaslt
       - "!projects/hipblaslt/.githooks"
@@ -135,6 +138,7 @@ components:
       - "!projects/hiptensor/*.md"
 
   miopen:
+    uses: [hipblas, hipblas-common, hipblaslt, rocblas, rocrand]
     paths:
       - projects/miopen
       - "!projects/miopen/.githooks"
@@ -148,6 +152,7 @@ components:
     pipeline: 302
     needs: [hipblaslt]
     builds: [hipblas, rocsparse]
+    uses: [tensile]
     paths:
       - projects/rocblas
       - "!projects/rocblas/.githooks"
@@ -261,6 +266,7 @@ components:
       - "!shared/origami/*.md"
 
   rocroller:
+    uses: [mxdatagenerator]
     paths: shared/rocroller
 
   tensile:

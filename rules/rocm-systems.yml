@@ -2,6 +2,13 @@
 #
 # AMD's monorepo ROCm/rocm-systems: its component names, pipeline ids and Azure path filters.
 # A component with no pipeline still owns its files, and is reported when they change.
+#
+# `uses` has the packages that each folder's CMake files find, as of August 2025. amdsmi, clr and hip-tests
+# were not in the repository then, so their own edges are missing.
+
+defaults:
+  # ROCm builds only the components whose files changed. Remove this to build their dependants as well.
+  run-downstream: none
 
 components:
   amdsmi:
@@ -16,6 +23,7 @@ components:
 
   aqlprofile:
     pipeline: 365
+    uses: [rocr-runtime]
     paths:
       - projects/aqlprofile
       - "!projects/aqlprofile/.github"
@@ -54,6 +62,7 @@ components:
 
   rdc:
     pipeline: 360
+    uses: [amdsmi, clr, rocprofiler-sdk, rocr-runtime]
     paths:
       - projects/rdc
       - "!projects/rdc/.github"
@@ -83,6 +92,7 @@ components:
 
   rocminfo:
     pipeline: 356
+    uses: [rocr-runtime]
     paths:
       - projects/rocminfo
       - "!projects/rocminfo/.github"
@@ -91,6 +101,7 @@ components:
 
   rocprofiler:
     pipeline: 329
+    uses: [clr, rocr-runtime]
     paths:
       - projects/rocprofiler
       - "!projects/rocprofiler/.github"
@@ -112,6 +123,7 @@ components:
 
   rocprofiler-register:
     pipeline: 327
+    uses: [clr]
     paths:
       - projects/rocprofiler-register
       - "!projects/rocprofiler-register/.github"
@@ -121,6 +133,7 @@ components:
 
   rocprofiler-sdk:
     pipeline: 347
+    uses: [clr, rocprofiler-register, rocr-runtime]
     paths:
       - projects/rocprofiler-sdk
       - "!projects/rocprofiler-sdk/.github"
@@ -131,6 +144,7 @@ components:
 
   rocprofiler-systems:
     pipeline: 345
+    uses: [amdsmi, clr, rocprofiler-register, rocprofiler-sdk]
     paths:
       - projects/rocprofiler-systems
       - "!projects/rocprofiler-systems/.github"
@@ -143,6 +157,7 @@ components:
 
   rocr-runtime:
     pipeline: 354
+    uses: [amdsmi, rocprofiler-register]
     paths:
       - projects/rocr-runtime
       - "!projects/rocr-runtime/.github"
@@ -151,6 +166,7 @@ components:
 
   roctracer:
     pipeline: 331
+    uses: [clr, rocr-runtime]
     paths:
       - projects/roctracer
       - "!projects/roctracer/.github"

@@ -96,7 +96,7 @@ impl<'a> Usage<'a> {
 
 impl<'a> Audit<'a> {
     /// As in a plan, the rules file is never ignored and never unowned.
-    pub fn new(rules: &'a Rules, files: &'a Changes, rules_path: Option<&str>) -> Self {
+    pub fn new(rules: &'a Rules, files: &'a Changes, rules_paths: &[String]) -> Self {
         let ignore = [("ignore", &rules.settings.ignore[..])];
         let mut ignoring = Usage::new(ignore.into_iter(), LeadingFolders::DoNotMatch);
         let paths = rules.components.iter().map(|it| (it.name.as_str(), &it.paths[..]));
@@ -107,7 +107,7 @@ impl<'a> Audit<'a> {
         let skips = rules.settings.unowned == Unowned::Skip;
         let enough = if skips { Standing::Excluded } else { Standing::Held };
         for path in files.paths() {
-            let is_rules = Some(path) == rules_path;
+            let is_rules = rules_paths.iter().any(|name| name == path);
             let is_ignored = ignoring.record(path, false) == Standing::Held && !is_rules;
             let is_owned = selecting.record(path, is_ignored) >= enough || is_rules;
             match (is_ignored, is_owned) {
@@ -180,7 +180,7 @@ mod tests {
             ("[a/n.md]", &[("a/n.md", Cause::OnlyIgnoredFiles)]),
         ] {
             let rules = rules("ignore: '**/*.md'", paths);
-            let idle = Audit::new(&rules, &files, None).idle;
+            let idle = Audit::new(&rules, &files, &[]).idle;
             let found = Vec::from_iter(idle.iter().map(|it| (&*it.pattern.text, it.cause)));
             assert_eq!(found, expected, "{paths}");
         }
@@ -191,7 +191,7 @@ mod tests {
         let files =
             ["a/owned", "a/stray", "a/b/1", "a/b/c/2", "d/only", "e/1", "e/2", "e/n.md", "r"];
         let (files, rules) = (Changes::new(files).unwrap(), rules("ignore: '**.md'", "a/owned"));
-        let unowned = Vec::from_iter(Audit::new(&rules, &files, Some("r")).unowned);
+        let unowned = Vec::from_iter(Audit::new(&rules, &files, &["r".into()]).unowned);
         assert_eq!(unowned, [("a/b/", 2), ("a/stray", 1), ("d/only", 1), ("e/", 2)]);
     }
 
@@ -200,7 +200,7 @@ mod tests {
         let files = Changes::new(["a/x", "a/docs/x"]).unwrap();
         for (policy, is_clean) in [("skip", true), ("run-all", false), ("fail", false)] {
             let rules = rules(&format!("unowned: {policy}"), "[a, '!a/docs']");
-            assert_eq!(Audit::new(&rules, &files, None).is_clean(), is_clean, "{policy}");
+            assert_eq!(Audit::new(&rules, &files, &[]).is_clean(), is_clean, "{policy}");
         }
     }
 

@@ -1,6 +1,7 @@
 //! Why a command could not do its job.
 
 use crate::changes::ChangesError;
+use crate::plan::TooLarge;
 use crate::rules::RulesError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -37,6 +38,12 @@ pub enum Error {
     Deferred(String),
     #[error("interrupted by a signal")]
     Interrupted,
+}
+
+impl From<TooLarge> for Error {
+    fn from(bound: TooLarge) -> Self {
+        Self::Input(bound.to_string())
+    }
 }
 
 impl Error {

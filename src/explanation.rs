@@ -5,9 +5,9 @@ use std::fmt::Write;
 use crate::changes::Changes;
 use crate::graph::ComponentId;
 use crate::matcher::{LeadingFolders, Matcher, Pattern};
-use crate::plan::{Owners, Plan, Request};
+use crate::plan::{Owners, Plan, Request, TooLarge};
 use crate::report::terminal::{self, BOLD, DIM};
-use crate::rules::{Occasion, Rules, Unowned};
+use crate::rules::{Occasion, Rules, RunAs, StartedBy, Unowned};
 use crate::text::{printable, quoted};
 
 const MAX_CAUSES: usize = 50;
@@ -16,7 +16,7 @@ pub struct Explainer<'a> {
     pub rules: &'a Rules,
     /// The rules file as the user knows it.
     pub rules_name: &'a str,
-    pub rules_path: Option<&'a str>,
+    pub rules_paths: &'a [String],
     pub occasion: &'a Occasion,
 }
 
@@ -43,11 +43,15 @@ impl Explainer<'_> {
     fn request<'a>(&'a self, changes: &'a Changes, requested: &'a [ComponentId]) -> Request<'a> {
         Request {
             changes: Some(changes),
-            rules_path: self.rules_path,
+            rules_paths: self.rules_paths,
             rules_change: None,
             requested,
             occasion: self.occasion,
         }
+    }
+
+    fn is_rules_file(&self, path: &str) -> bool {
+        self.rules_paths.iter().any(|name| name == path)
     }
 
     fn cite(&self, pattern: &Pattern) -> String {
@@ -74,7 +78,7 @@ impl Explainer<'_> {
             line
         };
         let ignore = decide(&settings.ignore, path, LeadingFolders::DoNotMatch)
-            .filter(|_| Some(path) != self.rules_path);
+            .filter(|_| !self.is_rules_file(path));
         let is_ignored = ignore.as_ref().is_some_and(|decision| !decision.winner.subtracts);
         let mut lines = Vec::from_iter(ignore.map(|decision| describe("ignore", decision)));
         let paths = self.rules.components.iter().map(|it| (it.name.as_str(), &it.paths));
@@ -92,12 +96,12 @@ impl Explainer<'_> {
     }
 
     /// `changes` holds the one path.
-    pub fn path(&self, changes: &Changes) -> String {
+    pub fn path(&self, changes: &Changes) -> Result<String, TooLarge> {
         let path = changes.paths().next().unwrap_or_default();
-        let plan = Plan::new(self.rules, &self.request(changes, &[]));
+        let plan = Plan::new(self.rules, &self.request(changes, &[]))?;
         let mut out = format!("{BOLD}{}{BOLD:#}\n", printable(path));
         self.decisions(path).iter().for_each(|line| _ = writeln!(out, "  {line}"));
-        if Some(path) == self.rules_path {
+        if self.is_rules_file(path) {
             out.push_str("  This is the rules file. An edit also selects the components that it redefines, or all if it changes another top-level key.\n");
         }
         if plan.unowned.count > 0 {
@@ -108,24 +112,35 @@ impl Explainer<'_> {
             };
             let _ = writeln!(out, "  No rule owns it, and {effect}.");
         }
-        out + "\nIf it changes: " + &terminal::plan(&plan)
+        Ok(out + "\nIf it changes: " + &terminal::plan(&plan))
     }
 
-    pub fn component(&self, id: ComponentId) -> String {
-        let (component, settings) = (&self.rules.components[id], &self.rules.settings);
+    pub fn component(&self, id: ComponentId) -> Result<String, TooLarge> {
+        let component = &self.rules.components[id];
+        let settings = &self.rules.settings;
         let job = component.job.as_ref().map_or("no pipeline".to_owned(), ToString::to_string);
         let name = printable(&component.name);
         let mut out = format!("{BOLD}{name}{BOLD:#}  {DIM}{}{DIM:#}\n", printable(&job));
-        let ties = [
+        let edges = [
             ("needs", &component.needs),
+            ("uses", &component.uses),
             ("builds", &component.builds),
             ("runs after", &component.after),
         ];
-        let ties = ties.into_iter().filter(|(_, names)| !names.is_empty()).map(|(verb, names)| {
-            format!("{verb} {}", Vec::from_iter(names.iter().map(String::as_str)).join(", "))
-        });
+        let edges =
+            edges.into_iter().filter(|(_, names)| !names.is_empty()).map(|(verb, names)| {
+                format!("{verb} {}", Vec::from_iter(names.iter().map(String::as_str)).join(", "))
+            });
         let disabled = component.disabled.iter().map(|reason| format!("disabled: {reason}"));
-        for fact in disabled.chain(component.when.conditions()).chain(ties) {
+        let artifacts = component.artifacts_from.iter();
+        let artifacts =
+            artifacts.map(|(alias, name)| format!("takes the artifacts of {name} as {alias}"));
+        let started_by = (component.started_by == StartedBy::Azure)
+            .then(|| "is started by Azure's own triggers".to_owned());
+        let run_as = (component.run_as != RunAs::Manual)
+            .then(|| format!("is queued with `run-as: {}`", component.run_as.name()));
+        let facts = disabled.chain(component.when.conditions()).chain(started_by).chain(run_as);
+        for fact in facts.chain(edges).chain(artifacts) {
             let _ = writeln!(out, "  {}", printable(&fact));
         }
 
@@ -136,7 +151,7 @@ impl Explainer<'_> {
         if settings.unowned == Unowned::RunAll {
             triggers.push("any file that no rule matches".to_owned());
         }
-        let causes = self.causes(id);
+        let causes = self.causes(id)?;
         for &other in causes.iter().take(MAX_CAUSES) {
             triggers.push(format!("a change to {}", printable(&self.rules.components[other].name)));
         }
@@ -153,20 +168,22 @@ impl Explainer<'_> {
         }
         let _ = writeln!(out, "\n{BOLD}Triggered by{BOLD:#}\n  {}", triggers.join("\n  "));
 
-        let plan = Plan::new(self.rules, &self.request(&Changes::default(), &[id]));
-        out + "\nIf it changes: " + &terminal::plan(&plan)
+        let plan = Plan::new(self.rules, &self.request(&Changes::default(), &[id]))?;
+        Ok(out + "\nIf it changes: " + &terminal::plan(&plan))
     }
 
     /// The other components whose changes put `target` in the plan, up to one more than are shown.
     ///
     /// A group reaches it only if a member does, so halving finds them in few plans.
-    fn causes(&self, target: ComponentId) -> Vec<ComponentId> {
+    fn causes(&self, target: ComponentId) -> Result<Vec<ComponentId>, TooLarge> {
         let others =
             Vec::from_iter(self.rules.graph.order().iter().copied().filter(|&id| id != target));
-        let (mut owners, nothing) = (Owners::new(self.rules), Changes::default());
-        let (mut causes, mut groups) = (Vec::new(), vec![&others[..]]);
+        let mut owners = Owners::new(self.rules);
+        let nothing = Changes::default();
+        let mut causes = Vec::new();
+        let mut groups = vec![&others[..]];
         while let Some(group) = groups.pop().filter(|_| causes.len() <= MAX_CAUSES) {
-            let plan = Plan::with(&mut owners, &self.request(&nothing, group));
+            let plan = Plan::with(&mut owners, &self.request(&nothing, group))?;
             match group {
                 _ if plan.components.iter().all(|entry| entry.id != target) => {}
                 [] | [_] => causes.extend(group),
@@ -176,6 +193,6 @@ impl Explainer<'_> {
                 }
             }
         }
-        causes
+        Ok(causes)
     }
 }

@@ -105,8 +105,9 @@ fn import(bytes: &[u8]) {
 }
 
 fn list(bytes: &[u8]) {
-    if let Ok(changes) = changes::from_list(bytes) {
-        assert_normal(&changes);
+    if let Ok(list) = changes::FileList::read(bytes) {
+        let paths = list.names().filter_map(|name| changes::joined("", &name));
+        assert_normal(&Changes::new(paths.filter(|path| !path.is_empty())).unwrap());
     }
 }
 
@@ -159,12 +160,13 @@ fn placeholder(bytes: &[u8]) {
 fn rules(bytes: &[u8]) {
     let Ok(rules) = Rules::parse("rules.yml", bytes) else { return };
     let again = Rules::parse("", bytes).unwrap();
-    assert_eq!(RulesChange::between(Some(&again), &rules), RulesChange::default());
+    let change = RulesChange::new(Some(again), &rules, None);
+    assert!(!change.affects_all && change.changed.is_empty() && change.removed.is_empty());
     let (files, occasion) = (Changes::new(["a/x", "a/b/x.md", "b"]).unwrap(), &Occasion::default());
     for changes in [None, Some(&files)] {
         let request =
-            Request { changes, rules_path: None, rules_change: None, requested: &[], occasion };
-        let plan = Plan::new(&rules, &request);
+            Request { changes, rules_paths: &[], rules_change: None, requested: &[], occasion };
+        let Ok(plan) = Plan::new(&rules, &request) else { return };
         for entry in &plan.components {
             let is_built = plan.runs_building(entry.id).next().is_some();
             assert!(is_built || entry.idle.is_some(), "a selected component runs, or says why not");
@@ -178,12 +180,11 @@ fn rules(bytes: &[u8]) {
         terminal::plan(&plan);
         mermaid::graph(&plan, None);
     }
-    for idle in Audit::new(&rules, &files, None).idle {
+    for idle in Audit::new(&rules, &files, &[]).idle {
         audit::respelled(idle.pattern, &files);
     }
-    let explainer = Explainer { rules: &rules, rules_name: "", rules_path: None, occasion };
-    explainer.path(&files);
-    explainer.component(0);
+    let explainer = Explainer { rules: &rules, rules_name: "", rules_paths: &[], occasion };
+    let _ = [explainer.path(&files), explainer.component(0)];
 }
 
 #[test]

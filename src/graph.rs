@@ -74,6 +74,11 @@ impl Graph {
         &self.order
     }
 
+    /// Its components and edges together, which is what a search of it may cost.
+    pub fn size(&self) -> usize {
+        self.edges.node_count() + self.edges.edge_count()
+    }
+
     /// In no particular order, and possibly more than once.
     pub fn neighbours(
         &self,

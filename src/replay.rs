@@ -35,15 +35,20 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn add(&mut self, changes: &Changes, rules_path: Option<&str>, occasion: &Occasion) {
+    pub fn add(
+        &mut self,
+        changes: &Changes,
+        rules_paths: &[String],
+        occasion: &Occasion,
+    ) -> Result<(), crate::plan::TooLarge> {
         let request = Request {
             changes: Some(changes),
-            rules_path,
+            rules_paths,
             rules_change: None,
             requested: &[],
             occasion,
         };
-        let plan = Plan::with(&mut self.owners, &request);
+        let plan = Plan::with(&mut self.owners, &request)?;
         let stages = if plan.is_rejected() { &[][..] } else { &plan.stages };
         for stage in stages {
             *self.started.entry(&stage.component.name).or_default() += 1;
@@ -52,6 +57,7 @@ impl<'a> Tally<'a> {
         self.changes += 1;
         self.without_runs += usize::from(stages.is_empty());
         self.with_unowned_files += usize::from(plan.unowned.count > 0);
+        Ok(())
     }
 
     fn share(&self, number: usize) -> String {

@@ -2,35 +2,65 @@
 
 use std::borrow::Cow;
 
-use super::set::{Changes, ChangesError};
+use super::set::ChangesError;
 use crate::text;
 
 /// One name a line, or NUL-separated names, which are taken exactly.
-pub fn from_list(bytes: &[u8]) -> Result<Changes, ChangesError> {
-    let (content, _) = text::decode(bytes);
-    let refuse = |cause: &str| Err(ChangesError::Unreadable(cause.to_owned()));
-    if content.contains("\0/\0") {
-        return refuse(
-            "the file list looks like UTF-16 without a byte order mark; save it as UTF-8",
-        );
-    }
-    if content.contains('\0') {
-        let names = content.split('\0').filter(|name| !name.trim_matches(['\r', '\n']).is_empty());
-        return Changes::new(names.map(normalise).filter(|name| !name.is_empty()));
-    }
-    let lines = content.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
-    // Reading these as names would plan nothing, and look like a real answer.
-    match lines.clone().next() {
-        Some(line) if line.starts_with("diff --git ") || line.starts_with("--- ") => {
+pub struct FileList<'a>(Cow<'a, str>);
+
+impl<'a> FileList<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Self, ChangesError> {
+        let mut list = Self(text::decode(bytes).0);
+        let refuse = |cause: &str| Err(ChangesError::Unreadable(cause.to_owned()));
+        if list.0.contains("\0/\0") {
+            return refuse(
+                "the file list looks like UTF-16 without a byte order mark; save it as UTF-8",
+            );
+        }
+        if list.is_exact() {
+            return Ok(list);
+        }
+        if list.0.contains('\x1b') {
+            list.0 = Cow::Owned(anstream::adapter::strip_str(&list.0).to_string());
+        }
+        // Reading these as names would plan nothing, and look like a real answer.
+        let first = list.lines().next().unwrap_or_default();
+        if first.starts_with("diff --git ") || first.starts_with("--- ") {
             refuse("this is a patch, not a list of files; pass it with --diff")
+        } else if is_status_line(first) {
+            refuse(
+                "this list has a status before each name; make it with `git diff --name-only --no-renames`",
+            )
+        } else if ["[", "{"].contains(&first)
+            || ["[\"", "[{", "{\""].iter().any(|start| first.starts_with(start))
+        {
+            refuse("this is JSON; write one name a line, as `jq -r '.[]'` does for an array")
+        } else {
+            Ok(list)
         }
-        Some(line) if is_status_line(line) => refuse(
-            "this list has a status before each name; make it with `git diff --name-only --no-renames`",
-        ),
-        Some(line) if line == "[" || line.starts_with("[\"") => {
-            refuse("this is a JSON array; write one name a line, as `jq -r '.[]'` does")
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.0.contains('\0')
+    }
+
+    /// Without quotes, and with forward slashes. They may be absolute, or hold `.` and `..`.
+    pub fn names(&self) -> Box<dyn Iterator<Item = Cow<'_, str>> + '_> {
+        if self.is_exact() {
+            let names = self.0.split('\0').filter(|it| !it.trim_matches(['\r', '\n']).is_empty());
+            return Box::new(names.map(Cow::Borrowed));
         }
-        _ => Changes::new(lines.map(name_on).filter(|name| !name.is_empty())),
+        Box::new(self.lines().map(name_on))
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &str> {
+        // Files that were joined keep their byte order marks, and pasted text brings other marks.
+        let is_blank = |character: char| {
+            character.is_whitespace()
+                || matches!(character, '\u{feff}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
+        };
+        let lines = self.0.split(['\n', '\r']).map(move |line| line.trim_matches(is_blank));
+        lines.filter(|line| !line.is_empty())
     }
 }
 
@@ -46,11 +76,13 @@ fn name_on(line: &str) -> Cow<'_, str> {
     let inside = |quote| line.strip_prefix(quote).and_then(|rest: &str| rest.strip_suffix(quote));
     let name = inside('"').or(inside('\'')).unwrap_or(line);
     if !name.contains('\\') {
-        return normalise(name);
+        return Cow::Borrowed(name);
     }
     // Git quotes a name that holds a backslash, so any other backslash is a Windows separator.
-    let name = inside('"').and_then(unescape).unwrap_or_else(|| name.replace('\\', "/"));
-    Cow::Owned(normalise(&name).into_owned())
+    // Windows quotes paths too, and `"d\notes"` is likelier such a one than a name with a line break.
+    let is_windows_path = |name: &String| !name.contains('/') && name.contains(char::is_control);
+    let unescaped = inside('"').and_then(unescape).filter(|name| !is_windows_path(name));
+    Cow::Owned(unescaped.unwrap_or_else(|| name.replace('\\', "/")))
 }
 
 /// Undoes git's C-style quoting.
@@ -74,18 +106,17 @@ fn unescape(quoted: &str) -> Option<String> {
     }
 }
 
-/// Without `./`, and without leading, trailing or doubled slashes.
-pub fn normalise(path: &str) -> Cow<'_, str> {
-    let is_filler = |part: &str| matches!(part, "" | ".");
-    if !path.split('/').any(is_filler) {
-        return Cow::Borrowed(path);
-    }
-    Cow::Owned(Vec::from_iter(path.split('/').filter(|part| !is_filler(part))).join("/"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::changes::path::normalise;
+    use crate::changes::set::Changes;
+
+    fn from_list(bytes: &[u8]) -> Result<Changes, ChangesError> {
+        let list = FileList::read(bytes)?;
+        let names = list.names().map(|name| normalise(&name).into_owned());
+        Changes::new(names.filter(|name| !name.is_empty()))
+    }
 
     #[test]
     fn lists_read_the_same_however_they_were_saved() {
@@ -99,6 +130,7 @@ mod tests {
             br#""d/gr\303\266\303\237e""#,
             "d/größe\0\n".as_bytes(),
             ".\0./d/größe\0".as_bytes(),
+            "\x1b[35md/größe\x1b[m\n\u{feff}d/größe\u{200b}".as_bytes(),
             &utf16,
         ] {
             assert_eq!(Vec::from_iter(from_list(list).unwrap().paths()), ["d/größe"], "{list:?}");

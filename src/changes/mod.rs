@@ -2,9 +2,10 @@
 
 mod list;
 mod patch;
+mod path;
 mod set;
-mod sort;
 
-pub use list::{from_list, normalise};
+pub use list::FileList;
 pub use patch::from_patch;
+pub use path::{joined, link_target, normalise};
 pub use set::{Changes, ChangesError, MAX_FILES};

@@ -2,9 +2,9 @@
 
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
 
-use super::list::normalise;
+use super::path::normalise;
 use super::set::{Changes, ChangesError};
-use crate::text;
+use crate::text::{self, quoted};
 
 pub fn from_patch(bytes: &[u8]) -> Result<Changes, ChangesError> {
     let (content, _) = text::decode(bytes);
@@ -26,26 +26,39 @@ pub fn from_patch(bytes: &[u8]) -> Result<Changes, ChangesError> {
             "the patch cannot be read ({cause}); make it with `git diff`, or list the files with --files"
         ))
     };
-    if content
-        .lines()
-        .any(|line| line.starts_with("diff --cc ") || line.starts_with("diff --combined "))
-    {
-        return Err(unreadable("it is a merge's combined diff".to_owned()));
-    }
     let is_git = content.lines().any(|line| line.starts_with("diff --git "));
+    if let Some(cause) = hidden_change(&content, is_git) {
+        return Err(unreadable(cause));
+    }
+    let mut paths = Vec::from_iter(content.lines().filter_map(submodule_in).map(str::to_owned));
+    if !paths.is_empty() {
+        // Beneath such a line come the submodule's commits, which belong to no patch.
+        let mut is_log = false;
+        let kept = content.split_inclusive('\n').filter(|line| {
+            is_log = submodule_in(line.trim_end()).is_some() || is_log && line.starts_with("  ");
+            !is_log
+        });
+        content = kept.collect();
+    }
+    let has_only_submodules = !paths.is_empty() && !is_git;
     let options = if is_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
     let name = |bytes: &[u8]| {
         String::from_utf8_lossy(bytes).split('\t').next().unwrap_or_default().to_owned()
     };
-    let (mut paths, mut pairs) = (Vec::new(), Vec::new());
-    for patch in PatchSet::parse_bytes(content.as_bytes(), options) {
+    let mut pairs = Vec::new();
+    for patch in PatchSet::parse_bytes(content.as_bytes(), options).filter(|_| !has_only_submodules)
+    {
         match patch.map_err(|error| unreadable(error.to_string()))?.operation() {
             FileOperation::Rename { from, to } => paths.extend([name(from), name(to)]),
             FileOperation::Copy { to, .. } => paths.push(name(to)),
             FileOperation::Create(new) => pairs.push((None, Some(name(new)))),
             FileOperation::Delete(old) => pairs.push((Some(name(old)), None)),
             FileOperation::Modify { original, modified } => {
-                pairs.push((Some(name(original)), Some(name(modified))))
+                let [old, new] = [name(original), name(modified)];
+                match name_in_repository(&old, &new).filter(|_| !is_git) {
+                    Some(path) => paths.push(path),
+                    None => pairs.push((Some(old), Some(new))),
+                }
             }
         }
     }
@@ -63,16 +76,91 @@ pub fn from_patch(bytes: &[u8]) -> Result<Changes, ChangesError> {
     Changes::new(paths.iter().map(|path| normalise(path)))
 }
 
+/// The first sign of a change that reading the patch would pass over.
+fn hidden_change(content: &str, is_git: bool) -> Option<String> {
+    // By whether its names have prefixes, whether a git header was seen.
+    let mut seen = [false; 2];
+    let mut is_announced = false;
+    let mut before = ["", ""];
+    for line in content.lines() {
+        if line.starts_with("diff --cc ") || line.starts_with("diff --combined ") {
+            return Some("it is a merge's combined diff".to_owned());
+        }
+        let is_a_remark = line.starts_with("Only in ") && line.contains(": ")
+            || line.starts_with("Cannot display: ")
+            || line.starts_with("File ") && line.contains(" while file ")
+            || line.contains(" and ")
+                && (line.ends_with(" differ") || line.ends_with(" has changed"));
+        if is_a_remark && !is_git && line.starts_with(char::is_uppercase) {
+            return Some(format!("it only remarks on a change: {}", quoted(line)));
+        }
+        if let Some(names) = line.strip_prefix("diff --git ") {
+            is_announced = true;
+            seen[0] |= repeats_itself(names);
+            seen[1] |= names
+                .strip_prefix("a/")
+                .and_then(|it| it.split_once(" b/"))
+                .is_some_and(|(old, new)| old == new);
+        }
+        let starts_a_file = line.starts_with("@@ ")
+            && before[0].starts_with("--- ")
+            && before[1].starts_with("+++ ");
+        if is_git && (seen == [true; 2] || starts_a_file && !std::mem::take(&mut is_announced)) {
+            return Some("it joins patches of different kinds".to_owned());
+        }
+        before = [before[1], line];
+    }
+    None
+}
+
+/// The path on a line such as `Submodule ext/z 1111111..2222222:`, which `diff.submodule=log` or
+/// `diff` prints in place of a patch: <https://git-scm.com/docs/git-diff#Documentation/git-diff.txt---submoduleformat>
+fn submodule_in(line: &str) -> Option<&str> {
+    let rest = line.strip_prefix("Submodule ")?;
+    if let Some(path) = rest.strip_suffix(" contains modified content") {
+        return Some(path);
+    }
+    let is_id = |id: &str| id.len() >= 4 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_range = |word: &str| {
+        let ends = word.trim_end_matches(':').split_once("..");
+        ends.is_some_and(|(old, new)| is_id(old) && is_id(new.trim_start_matches('.')))
+    };
+    let mut spaces = rest.rmatch_indices(' ').map(|(at, _)| at);
+    spaces.find(|at| rest[at + 1..].split(' ').next().is_some_and(is_range)).map(|at| &rest[..at])
+}
+
+/// For `diff -u`, whose two names are whatever was typed, such as `../old/d/x` and `./d/x`.
+/// `None` where they differ only in a first folder, or in the file's own name.
+fn name_in_repository(old: &str, new: &str) -> Option<String> {
+    let is_elsewhere = |name: &str| name.starts_with('/') || name.starts_with("../");
+    let [first, second] = [old, new].map(normalise);
+    let lies_in =
+        |long: &str, short: &str| !short.is_empty() && long.ends_with(&format!("/{short}"));
+    match [old, new].map(is_elsewhere) {
+        [true, true] => {
+            let parts = first.rsplit('/').zip(second.rsplit('/'));
+            let mut shared = Vec::from_iter(parts.map_while(|(a, b)| (a == b).then_some(a)));
+            shared.reverse();
+            Some(shared.join("/")).filter(|path| !path.is_empty())
+        }
+        [true, false] => Some(second.into_owned()),
+        [false, true] => Some(first.into_owned()),
+        _ if lies_in(&first, &second) => Some(second.into_owned()),
+        _ if lies_in(&second, &first) => Some(first.into_owned()),
+        _ => None,
+    }
+}
+
+fn repeats_itself(names: &str) -> bool {
+    let halves = names.split_at_checked(names.len() / 2);
+    halves.is_some_and(|(old, new)| new.strip_prefix(' ') == Some(old))
+}
+
 /// Whether names start with `a/` and `b/`, or the like. With `--no-prefix` both sides are equal.
 fn has_prefixes(content: &str, pairs: &[(Option<String>, Option<String>)]) -> bool {
     let mut headers =
         content.lines().filter_map(|line| line.strip_prefix("diff --git ")).peekable();
     if headers.peek().is_some() {
-        let repeats_itself = |names: &str| {
-            names
-                .split_at_checked(names.len() / 2)
-                .is_some_and(|(old, new)| new.strip_prefix(' ') == Some(old))
-        };
         return !headers.any(repeats_itself);
     }
     pairs.iter().all(|pair| match pair {
@@ -104,9 +192,36 @@ mod tests {
             ("diff --git a/d/x y b/d/x y\nold mode 100644\nnew mode 100755\n".to_owned(), &["d/x y"]),
             ("diff --git a/i.png b/i.png\nindex 1..2 100644\nBinary files a/i.png and b/i.png differ\n".to_owned(), &["i.png"]),
             (format!("--- \n+++ d/x\n{hunk}"), &["d/x"]),
+            (format!("--- ./d/x\n+++ ../new/d/x\n{hunk}"), &["d/x"]),
+            (format!("--- old/d/x\n+++ ./d/x\n{hunk}"), &["d/x"]),
+            (format!("--- /tmp/x\n+++ d/x\n{hunk}"), &["d/x"]),
+            (format!("--- /tmp/old/d/x\n+++ /tmp/new/d/x\n{hunk}"), &["d/x"]),
+            ("Submodule ext/my z 1111111...2222222 (new submodule)\n".to_owned(), &["ext/my z"]),
+            (
+                format!("Submodule z 1111111..2222222:\n  > Mend\ndiff --git a/x b/x\n--- a/x\n+++ b/x\n{hunk}Submodule y contains modified content\n"),
+                &["x", "y", "z"],
+            ),
             (String::new(), &[]),
         ] {
             assert_eq!(Vec::from_iter(from_patch(patch.as_bytes()).unwrap().paths()), expected, "{patch}");
+        }
+    }
+
+    #[test]
+    fn a_change_that_would_be_passed_over_is_refused() {
+        let plain = "--- old/d/x\n+++ new/d/x\n@@ -1 +1 @@\n-old\n+new\n";
+        let git = "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-old\n+new\n";
+        for (patch, cause) in [
+            (format!("Only in new/a: y\n{plain}"), "Only in"),
+            (format!("{plain}Binary files old/a/i and new/a/i differ\n"), "Binary files"),
+            (format!("{git}{plain}"), "different kinds"),
+            (
+                format!("{git}{}", git.replace("a/x", "d/x").replace("b/x", "d/x")),
+                "different kinds",
+            ),
+        ] {
+            let error = from_patch(patch.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(cause), "{patch}: {error}");
         }
     }
 

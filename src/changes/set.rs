@@ -28,7 +28,8 @@ impl Changes {
         if given.len() > MAX_FILES {
             return Err(ChangesError::TooMany);
         }
-        let mut paths = super::sort::sorted(given.iter().map(Path::as_ref));
+        let mut paths = Vec::from_iter(given.iter().map(Path::as_ref));
+        paths.sort_unstable();
         paths.dedup();
         let mut text = String::with_capacity(paths.iter().map(|path| path.len()).sum());
         let append = |path: &str| {

@@ -8,6 +8,7 @@ use super::output::print;
 use crate::changes::Changes;
 use crate::error::{Error, Exit, Result};
 use crate::explanation::Explainer;
+use crate::git::path_within;
 use crate::text::{nearest, quoted};
 
 #[derive(clap::Args)]
@@ -26,16 +27,18 @@ pub(super) fn run(arguments: &ExplainArguments) -> Result<Exit> {
     let explainer = Explainer {
         rules: &file.rules,
         rules_name: &file.name,
-        rules_path: file.path.as_deref(),
+        rules_paths: &file.paths,
         occasion: &arguments.occasion.occasion(&file.rules, || None),
     };
     let word = arguments.subject.to_string_lossy();
     if let Some(id) = file.rules.id_of(&word) {
-        return print(&explainer.component(id)).map(|()| Exit::Passed);
+        return print(&explainer.component(id)?).map(|()| Exit::Passed);
     }
     let root = files::root();
     let path = files::repository_path(&root, &arguments.subject);
-    if path.is_empty() || path.split('/').any(|segment| segment == "..") {
+    let is_elsewhere =
+        arguments.subject.exists() && path_within(&root, &arguments.subject).is_none();
+    if is_elsewhere || path.is_empty() || path.split('/').any(|segment| segment == "..") {
         let cause = "is neither a component nor a file in the repository";
         return Err(Error::Input(format!("{} {cause}", quoted(&word))));
     }
@@ -51,5 +54,5 @@ pub(super) fn run(arguments: &ExplainArguments) -> Result<Exit> {
             quoted(&format!("./{word}"))
         )));
     }
-    print(&explainer.path(&Changes::new([path])?)).map(|()| Exit::Passed)
+    print(&explainer.path(&Changes::new([path])?)?).map(|()| Exit::Passed)
 }

@@ -34,6 +34,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
         let _ = write!(anstream::stderr(), "{}", remarks(&draft));
         return super::print(&text).map(|()| Exit::Passed);
     }
+    files::refuse_to_overwrite(&git, &location)?;
     let shown =
         arguments.rules.as_ref().map_or(rules::DEFAULT_PATH.into(), |it| it.to_string_lossy());
     create(&location, &text).map_err(|error| {
@@ -51,7 +52,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
     } else {
         "made from the top folders, as no Azure pipeline file was found"
     };
-    let branch = git.default_branch().or_else(|| git.line(&["branch", "--show-current"]).ok());
+    let branch =
+        crate::git::default_branch(&git).or_else(|| git.line(&["branch", "--show-current"]).ok());
     let branch = branch.filter(|name| !name.is_empty()).unwrap_or_else(|| "main".to_owned());
     let rules_path = path_within(&git.root, &location);
     super::print(&format!(

@@ -6,6 +6,7 @@ mod dry_run;
 mod explain;
 mod files;
 mod init;
+mod names;
 mod occasion;
 mod output;
 mod preview;

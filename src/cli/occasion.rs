@@ -2,7 +2,7 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::git::{Git, short_branch};
+use crate::git::{self, Git, short_branch};
 use crate::rules::{Event, Occasion, Rules};
 
 #[derive(clap::Args)]
@@ -27,16 +27,13 @@ impl OccasionOptions {
         likely_branch: impl FnOnce() -> Option<String>,
     ) -> Occasion {
         let matters = rules.components.iter().any(|component| component.when.reads_branch());
-        let guessed = || likely_branch().or_else(|| Git::discover()?.default_branch());
+        let guessed = || likely_branch().or_else(|| git::default_branch(&Git::discover()?));
         let branch = self
             .branch
-            .clone()
+            .as_deref()
+            .map(|typed| short_branch(typed).to_owned())
             .or_else(|| matters.then(guessed).flatten())
             .unwrap_or_else(|| "main".to_owned());
-        Occasion {
-            event: self.event,
-            branch: short_branch(&branch).to_owned(),
-            labels: self.label.clone(),
-        }
+        Occasion { event: self.event, branch, labels: self.label.clone() }
     }
 }

@@ -73,7 +73,7 @@ pub fn write_check(out: &mut String, rules: &Rules, project_url: &str) -> Result
 
 /// Each distinct request, with the names of the runs that make it.
 fn samples(rules: &Rules) -> BTreeMap<Sample<'_>, Vec<String>> {
-    let branch = Git::discover().and_then(|git| git.default_branch());
+    let branch = Git::discover().and_then(|git| crate::git::default_branch(&git));
     let stand_in = |placeholder: &Placeholder| {
         Some(match placeholder {
             Placeholder::Commit | Placeholder::Head => "1".repeat(40),

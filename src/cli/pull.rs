@@ -1,5 +1,6 @@
 //! `plan --pr`: a pull request's changes, read from GitHub.
 
+use futures_util::future::try_join;
 use url::Url;
 
 use super::files::{RulesFile, RulesOption};
@@ -7,7 +8,7 @@ use super::remote::{self, Address, address};
 use super::source::ChangeSource;
 use crate::error::{Error, Result, optional};
 use crate::git::Git;
-use crate::github::{GitHub, GitHubCredential};
+use crate::github::{GitHub, GitHubCredential, RulesAt, edited_rules_paths};
 use crate::native;
 use crate::net::{Audience, Base, Net};
 use crate::rules;
@@ -20,9 +21,7 @@ fn variable(name: &str) -> Option<String> {
 /// Uses the local rules, so that an edit can be tried on a real change, unless the change has an edit of its own.
 pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, ChangeSource)> {
     let (address, number) = locate(argument)?;
-    let local = (option.rules.is_some() || option.location().exists())
-        .then(|| option.load())
-        .transpose()?;
+    let local = option.find()?;
     let (api, token_variables) = api_of(&address.site);
     native::block_on(Audience::Person, async |host| {
         let net = Net::for_terminal(host);
@@ -46,23 +45,35 @@ pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, C
         };
         let diff =
             github.diff_from_fork(&tip.unwrap_or(pull.base.sha.clone()), &pull.head.sha).await?;
-        let brings_rules = option.rules.is_none() && diff.changes.contains(rules::DEFAULT_PATH);
+        let local_path = local.as_ref().and_then(|file| file.paths.first()).cloned();
+        let path = local_path.as_deref().unwrap_or(rules::DEFAULT_PATH);
+        let read_at = |commit| github.rules_file(path, commit);
+        let (old, new) = try_join(read_at(&diff.base), read_at(&pull.head.sha)).await?;
+        let versions = [
+            RulesAt { commit: &diff.base, bytes: old.as_ref() },
+            RulesAt { commit: &pull.head.sha, bytes: new.as_ref() },
+        ];
+        let edited_paths = edited_rules_paths(&github, path, &diff.changes, versions).await?;
+        let brings_rules = option.rules.is_none() && edited_paths.is_some();
         let file = match local.filter(|_| !brings_rules) {
             Some(file) => file,
             None => {
-                let path = rules::DEFAULT_PATH;
-                let bytes = github.rules_file(path, &pull.head.sha).await?.ok_or_else(|| {
+                let bytes = new.ok_or_else(|| {
                     Error::Input(format!("the pull request has no {path}; use --rules"))
                 })?;
-                RulesFile::at_default_path(&bytes)?
+                RulesFile::at_default_path(&bytes, vec![path.to_owned()])?
             }
         };
-        let earlier_rules = match file.path.as_ref().filter(|path| diff.changes.contains(path)) {
-            Some(path) => github.rules_file(path, &diff.base).await?.map(Vec::from),
-            None => None,
+        let edited_paths = edited_paths.filter(|_| !file.paths.is_empty());
+        let source = ChangeSource {
+            changes: Some(diff.changes),
+            earlier_rules: edited_paths.as_ref().and(old).map(Vec::from),
+            more_rules_paths: edited_paths.unwrap_or_default(),
+            comparison: None,
+            labels: pull.labels(),
+            branch: Some(pull.base.branch),
         };
-        let (labels, branch) = (pull.labels(), Some(pull.base.branch));
-        Ok((file, ChangeSource { changes: Some(diff.changes), earlier_rules, branch, labels }))
+        Ok((file, source))
     })
 }
 

@@ -38,7 +38,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
         files.push(RulesOption { rules: arguments.compare.clone() }.load()?);
     }
     let history = git.history(&arguments.revision, arguments.commits)?;
-    let branch = git.branch_named(&arguments.revision).filter(|_| arguments.revision != "HEAD");
+    let branch = crate::git::branch_named(&git, &arguments.revision)
+        .filter(|_| arguments.revision != "HEAD");
     let occasions =
         files.iter().map(|it| arguments.occasion.occasion(&it.rules, || branch.clone()));
     let occasions = Vec::from_iter(occasions);
@@ -51,7 +52,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
         let changes = git.changes(parent, Some(commit))?;
         for (tally, occasion) in tallies.iter_mut().zip(&occasions) {
             // The second file is meant to take the first one's place.
-            tally.add(&changes, files[0].path.as_deref(), occasion);
+            tally.add(&changes, &files[0].paths, occasion)?;
         }
     }
     let warning = if history.is_cut_short {

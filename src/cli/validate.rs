@@ -49,7 +49,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
 
 /// Returns whether there was nothing to find.
 fn write_audit(out: &mut String, file: &RulesFile, files: &Changes, strict: bool) -> bool {
-    let audit = Audit::new(&file.rules, files, file.path.as_deref());
+    let audit = Audit::new(&file.rules, files, &file.paths);
     let style = if strict { BAD } else { CAUTION };
     let tracked = count(files.paths().len(), "tracked file");
     if audit.is_clean() {

@@ -103,11 +103,14 @@ impl RenderedReport {
             run_checks: Vec::new(),
             outputs: Outputs {
                 any: !plan.components.is_empty(),
-                components: json::components(plan).to_string(),
-                matrix: json::matrix(plan, |placeholder| fact(placeholder, subject, commit))
-                    .to_string(),
-                plan: serde_json::to_string(&json::plan(plan)).unwrap_or_default(),
-                runs: json::runs(plan, views.unwrap_or_default()).to_string(),
+                components: json::output(&json::components(plan)).unwrap_or_default(),
+                matrix: json::output(&json::matrix(plan, |placeholder| {
+                    fact(placeholder, subject, commit)
+                }))
+                .unwrap_or_default(),
+                plan: json::output(&json::plan(plan)).unwrap_or_default(),
+                runs: json::output(&json::runs(plan, views.unwrap_or_default()))
+                    .unwrap_or_default(),
             },
         }
     }

@@ -51,10 +51,7 @@ impl PlanInputs {
                         .ok_or_else(|| missing(path, "after this change"))?,
                 ),
             };
-            rules_change = Some(RulesChange::between(
-                sound(earlier)?.as_ref(),
-                edited.as_ref().unwrap_or(&rules),
-            ));
+            rules_change = Some(RulesChange::new(sound(earlier)?, &rules, edited));
         }
         Ok(Self {
             commit,
@@ -99,7 +96,7 @@ impl PlanInputs {
                 .as_ref()
                 .map(|diff| &diff.changes)
                 .or(stand_alone.then_some(&nothing)),
-            rules_path: Some(&self.source.path),
+            rules_paths: std::slice::from_ref(&self.source.path),
             rules_change: self.rules_change.as_ref(),
             requested: &ids,
             occasion: &Occasion {
@@ -108,7 +105,7 @@ impl PlanInputs {
                 labels,
             },
         };
-        Ok(Plan::new(&self.rules, &request))
+        Ok(Plan::new(&self.rules, &request)?)
     }
 
     /// By stage: whether anything that it reads differs between `earlier` and the commit to build.
@@ -121,13 +118,12 @@ impl PlanInputs {
         let path = &self.source.path;
         let changes = context.github.tree_diff(earlier, &self.commit).await?;
         let rules_change = match changes.contains(path) {
-            true => RulesChange::between(
-                sound(rules_at(context, path, earlier).await)?.as_ref(),
-                &self.rules,
-            ),
+            true => {
+                RulesChange::new(sound(rules_at(context, path, earlier).await)?, &self.rules, None)
+            }
             false => RulesChange::default(),
         };
-        Ok(plan::touched_stages(plan, &changes, path, &rules_change))
+        Ok(plan::touched_stages(plan, &changes, std::slice::from_ref(path), &rules_change))
     }
 }
 

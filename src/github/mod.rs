@@ -6,6 +6,7 @@ mod checks;
 mod client;
 mod diff;
 mod repository;
+mod rules_edit;
 mod wire;
 
 pub use actions::{Actions, WorkflowRun};
@@ -14,4 +15,5 @@ pub use checks::{Check, CheckState, Output, Progress, is_out_of_reach};
 pub use client::GitHub;
 pub use diff::Diff;
 pub use repository::Pull;
+pub use rules_edit::{RulesAt, edited_rules_paths};
 use wire::NAME;

@@ -20,7 +20,7 @@ fn rules(draft: &Draft) -> Rules {
 }
 
 fn selects(rules: &Rules, path: &str) -> bool {
-    Owners::new(rules).of(&Changes::new([path]).unwrap(), None).owned[0].count > 0
+    Owners::new(rules).of(&Changes::new([path]).unwrap(), &[]).unwrap().owned[0].count > 0
 }
 
 #[track_caller]

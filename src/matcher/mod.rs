@@ -51,6 +51,7 @@ pub struct Matcher<'a> {
     current: Vec<usize>,
     next: Vec<usize>,
     hits: Vec<Hit>,
+    steps: usize,
 }
 
 impl<'a> Matcher<'a> {
@@ -65,6 +66,7 @@ impl<'a> Matcher<'a> {
             current: Vec::new(),
             next: Vec::new(),
             hits: Vec::new(),
+            steps: 0,
         };
         let mut known_wildcards = HashMap::new();
         for (list, patterns) in lists.into_iter().enumerate() {
@@ -140,7 +142,9 @@ impl<'a> Matcher<'a> {
                 }
                 self.next.extend(literal);
                 self.next.extend(node.repeats.then_some(at));
-                node.wildcards.matching(name, &mut self.next);
+                // Trying a wildcard takes several times as long as following a plain name.
+                let tried = node.wildcards.matching(name, &mut self.next);
+                self.steps += 4 + tried * (8 + name.len() / 8);
             }
         }
         for &at in &self.next {
@@ -149,6 +153,7 @@ impl<'a> Matcher<'a> {
         if let (Some(folder), LeadingFolders::Match) = (literal_walk, self.leading_folders) {
             self.select_all_beneath(folder);
         }
+        self.steps += self.hits.len();
         self.hits.sort_unstable_by_key(|hit| (hit.list, std::cmp::Reverse(hit.pattern)));
         self.hits.dedup_by_key(|hit| hit.list);
         &self.hits
@@ -169,6 +174,11 @@ impl<'a> Matcher<'a> {
                     .chain(node.any_depth),
             );
         }
+    }
+
+    /// A measure of the work that it has done so far.
+    pub fn steps(&self) -> usize {
+        self.steps
     }
 
     /// The lists that hold `path`.

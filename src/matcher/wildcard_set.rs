@@ -30,7 +30,8 @@ impl WildcardSet {
         self.members.iter().map(|(_, value)| *value)
     }
 
-    pub fn matching(&self, name: &str, found: &mut Vec<usize>) {
+    /// Returns how many wildcards it had to try.
+    pub fn matching(&self, name: &str, found: &mut Vec<usize>) -> usize {
         let confirm =
             |(wildcard, value): &(Wildcard, usize)| wildcard.matches(name).then_some(*value);
         // globset treats a trailing dot, and on Windows a backslash, as more than a character.
@@ -38,10 +39,15 @@ impl WildcardSet {
         let worthwhile = self.members.len() >= Self::WORTH_COMPILING && is_plain();
         let compile = || Sieve::new(self.members.iter().map(|(wildcard, _)| wildcard)).ok();
         match worthwhile.then(|| self.sieve.get_or_init(|| compile().map(Box::new))) {
-            Some(Some(sieve)) => found.extend(
-                sieve.candidates(name).into_iter().filter_map(|at| confirm(&self.members[at])),
-            ),
-            _ => found.extend(self.members.iter().filter_map(confirm)),
+            Some(Some(sieve)) => {
+                let candidates = sieve.candidates(name);
+                found.extend(candidates.iter().filter_map(|&at| confirm(&self.members[at])));
+                candidates.len()
+            }
+            _ => {
+                found.extend(self.members.iter().filter_map(confirm));
+                self.members.len()
+            }
         }
     }
 }

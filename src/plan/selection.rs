@@ -1,9 +1,11 @@
 //! Which components a change selects, and why.
 
-use super::Request;
-use super::ownership::Ownership;
+use std::rc::Rc;
+
+use super::owners::FileOwnership;
+use super::request::Request;
 use crate::graph::{ComponentId, EdgeKind, Towards};
-use crate::rules::{Occasion, Reach, Rules};
+use crate::rules::{Occasion, Reach, Rules, RulesChange};
 
 /// In order of precedence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,13 +36,21 @@ pub struct Selected {
     pub reason: Reason,
     /// The neighbours that passed the change down, or that asked for it from below.
     pub via: Vec<ComponentId>,
+    /// Those among them that only another version of the rules has.
+    pub via_absent: Vec<Rc<str>>,
+}
+
+impl Selected {
+    pub fn new(reason: Reason) -> Self {
+        Self { reason, via: Vec::new(), via_absent: Vec::new() }
+    }
 }
 
 /// By component.
 pub fn select(
     rules: &Rules,
     request: &Request<'_>,
-    ownership: &Ownership,
+    ownership: &FileOwnership,
 ) -> Vec<Option<Selected>> {
     let mut reasons: Vec<Option<Reason>> = vec![None; rules.components.len()];
     let mut give = |id: ComponentId, reason| _ = reasons[id].get_or_insert(reason);
@@ -54,14 +64,58 @@ pub fn select(
     if ownership.run_all.count > 0 || request.changes.is_none() {
         all().for_each(|id| give(id, Reason::RunAll));
     }
-    let mut selected: Vec<_> = reasons
-        .iter()
-        .map(|reason| reason.map(|reason| Selected { reason, via: Vec::new() }))
-        .collect();
+    let mut selected: Vec<_> = reasons.iter().map(|reason| reason.map(Selected::new)).collect();
 
     spread_downstream(rules, &mut selected);
+    if let Some(change) = request.rules_change {
+        for version in change.other_versions() {
+            spread_in_version(version, change, rules, &reasons, &mut selected);
+        }
+    }
     spread_upstream(rules, request.occasion, &mut selected);
     selected
+}
+
+/// By component of `version`, the one of the same name in `rules`.
+pub fn counterparts(version: &Rules, rules: &Rules) -> Vec<Option<ComponentId>> {
+    version.components.iter().map(|component| rules.id_of(&component.name)).collect()
+}
+
+/// Adds what the same change reaches along the edges of another version of the rules.
+fn spread_in_version(
+    version: &Rules,
+    change: &RulesChange,
+    rules: &Rules,
+    reasons: &[Option<Reason>],
+    selected: &mut [Option<Selected>],
+) {
+    let ours = counterparts(version, rules);
+    let mut theirs = Vec::from_iter(ours.iter().map(|id| reasons[(*id)?].map(Selected::new)));
+    change.edited_in(version).for_each(|id| theirs[id] = Some(Selected::new(Reason::Rules)));
+    spread_downstream(version, &mut theirs);
+    // What an edited pipeline built may now be built by none, whatever `run-downstream` says.
+    let builds = &[EdgeKind::BuiltBy];
+    let was_built = version.graph.reach(change.edited_in(version), builds, Towards::Downstream);
+    for id in (0..theirs.len()).filter(|&id| was_built[id]) {
+        for next in version.graph.neighbours(id, builds, Towards::Downstream) {
+            hand_on(&mut theirs[next], Reason::Downstream, id);
+        }
+    }
+    let names = Vec::from_iter(version.components.iter().map(|it| Rc::<str>::from(&*it.name)));
+    for (found, id) in theirs.into_iter().zip(&ours) {
+        let (Some(Selected { reason: Reason::Downstream, mut via, .. }), Some(id)) = (found, id)
+        else {
+            continue;
+        };
+        via.sort_unstable();
+        via.dedup();
+        let absent = via.iter().filter(|&&other| ours[other].is_none());
+        selected[*id].get_or_insert_with(|| Selected {
+            reason: Reason::Downstream,
+            via: via.iter().filter_map(|&other| ours[other]).collect(),
+            via_absent: absent.map(|&other| names[other].clone()).collect(),
+        });
+    }
 }
 
 /// Each changed component decides how far its change reaches. `uses` may form cycles.
@@ -106,7 +160,7 @@ fn spread_upstream(rules: &Rules, occasion: &Occasion, selected: &mut [Option<Se
 }
 
 fn hand_on(selected: &mut Option<Selected>, reason: Reason, from: ComponentId) {
-    let entry = selected.get_or_insert(Selected { reason, via: Vec::new() });
+    let entry = selected.get_or_insert(Selected::new(reason));
     if entry.reason == reason && entry.via.last() != Some(&from) {
         entry.via.push(from);
     }

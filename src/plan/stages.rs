@@ -1,8 +1,45 @@
 //! The runs that build the selected components, and what each waits for.
 
-use super::{Run, Stage, StageId};
+use std::ops::Range;
+
+use super::limits::{Meter, TooLarge};
 use crate::graph::{ComponentId, EdgeKind, Towards};
-use crate::rules::{Event, Occasion, Row, Rules, StartedBy};
+use crate::rules::{Component, Event, Job, Occasion, Placeholder, Row, Rules, StartedBy, Values};
+
+/// A position in `Plan::stages`.
+pub type StageId = usize;
+/// A position in `Plan::runs`.
+pub type RunId = usize;
+
+/// A link that is only looked at costs time but no memory, so this many count as one.
+const VISITS_PER_LINK: usize = 256;
+/// A 64-bit id and its comma.
+const RUN_ID_BYTES: usize = 21;
+
+/// A component whose own pipeline runs, once for each row.
+#[derive(Debug)]
+pub struct Stage<'a> {
+    pub id: ComponentId,
+    pub component: &'a Component,
+    pub job: &'a Job,
+    /// `Azure` only on the events that Azure has a trigger for.
+    pub started_by: StartedBy,
+    pub runs: Range<RunId>,
+    /// The nearest stages that must pass first.
+    pub needs: Vec<StageId>,
+    /// Other stages that must end first.
+    pub after: Vec<StageId>,
+}
+
+#[derive(Debug)]
+pub struct Run<'a> {
+    pub name: String,
+    pub stage: StageId,
+    pub row: &'a Row,
+    pub parameters: Values,
+    pub variables: Values,
+    pub may_fail: bool,
+}
 
 pub struct Layout<'a> {
     pub stages: Vec<Stage<'a>>,
@@ -13,65 +50,32 @@ pub struct Layout<'a> {
     pub idle: Vec<Option<String>>,
 }
 
-pub fn lay_out<'a>(rules: &'a Rules, occasion: &Occasion, is_selected: &[bool]) -> Layout<'a> {
+pub fn lay_out<'a>(
+    rules: &'a Rules,
+    occasion: &Occasion,
+    is_selected: &[bool],
+) -> Result<Layout<'a>, TooLarge> {
     let size = rules.components.len();
-    let mut layout = Layout {
-        stages: Vec::new(),
-        runs: Vec::new(),
-        builders: vec![Vec::new(); size],
-        idle: vec![None; size],
+    let mut builder = LayoutBuilder {
+        rules,
+        layout: Layout {
+            stages: Vec::new(),
+            runs: Vec::new(),
+            builders: vec![Vec::new(); size],
+            idle: vec![None; size],
+        },
+        nearest: vec![Vec::new(); size],
+        union: Union { is_member: vec![false; size], links: Meter::new(TooLarge::Links) },
+        text: Meter::new(TooLarge::Text),
     };
     let is_pinned = pinned(rules, occasion, is_selected);
-    // By component, the stages that its dependants wait for: its own, or the nearest above it.
-    let mut nearest: Vec<Vec<StageId>> = vec![Vec::new(); size];
-    let mut union = Union(vec![false; size]);
     for &id in rules.graph.order() {
-        let component = &rules.components[id];
-        let above = |kinds| rules.graph.neighbours(id, kinds, Towards::Upstream);
-        layout.builders[id] = union.of(above(&[EdgeKind::BuiltBy]), &layout.builders);
-        nearest[id] = union.of(above(EdgeKind::WAITS_FOR_PASS), &nearest);
-        if !is_selected[id] && layout.builders[id].is_empty() {
-            continue;
-        }
-        layout.idle[id] = component.why_idle(occasion);
-        let started_by = match occasion.event {
-            Event::Schedule | Event::WorkflowDispatch => StartedBy::Dispatcher,
-            _ => component.started_by,
-        };
-        if is_pinned[id] {
-            // Only a run of its own pipeline can be a resource, whoever else builds it.
-            layout.builders[id].clear();
-        } else if started_by == StartedBy::Azure && occasion.event == Event::Push {
-            layout.idle[id].get_or_insert_with(|| "a push is left to Azure's trigger".to_owned());
-        }
-        let runs_itself = layout.builders[id].is_empty() && layout.idle[id].is_none();
-        let Some(job) = component.job.as_ref().filter(|_| runs_itself) else { continue };
-
-        let (stage, first_run) = (layout.stages.len(), layout.runs.len());
-        let needs = std::mem::replace(&mut nearest[id], vec![stage]);
-        let mut after = union.of(above(&[EdgeKind::After]), &layout.builders);
-        after.retain(|other| needs.binary_search(other).is_err());
-        layout.builders[id].push(stage);
-        layout.runs.extend(component.rows().map(|row| Run {
-            name: component.run_name(row),
-            stage,
-            row,
-            parameters: component.parameters(row),
-            variables: component.variables(row),
-            may_fail: may_fail(rules, id, row),
-        }));
-        layout.stages.push(Stage {
-            id,
-            component,
-            job,
-            started_by,
-            runs: first_run..layout.runs.len(),
-            needs,
-            after,
-        });
+        builder.place(id, occasion, is_selected[id], is_pinned[id])?;
     }
-    fill_selections(rules, is_selected, &mut layout);
-    layout
+    builder.narrow_allowed_failures()?;
+    builder.fill_selections(is_selected)?;
+    builder.check_waits_and_values()?;
+    Ok(builder.layout)
 }
 
 /// By component: whether a pipeline that may run takes its artifacts.
@@ -86,46 +90,158 @@ fn pinned(rules: &Rules, occasion: &Occasion, is_selected: &[bool]) -> Vec<bool>
     is_pinned
 }
 
-/// Gives `${{ selected }}` its value: the other components of the plan that a stage depends on.
-fn fill_selections(rules: &Rules, is_selected: &[bool], layout: &mut Layout<'_>) {
-    let is_planned = |id: ComponentId| is_selected[id] || !layout.builders[id].is_empty();
-    for stage in layout.stages.iter().filter(|stage| stage.component.reads_selection()) {
-        let reached = rules.graph.reach([stage.id], EdgeKind::CARRIES_CHANGES, Towards::Upstream);
-        let ids = (0..reached.len()).filter(|&id| id != stage.id && reached[id] && is_planned(id));
-        let mut names = Vec::from_iter(ids.map(|id| rules.components[id].name.as_str()));
-        names.sort_unstable();
-        let names = names.join(",");
-        for run in &mut layout.runs[stage.runs.clone()] {
-            let values = run.parameters.values_mut().chain(run.variables.values_mut());
-            values.for_each(|value| value.fill_selection(&names));
+struct LayoutBuilder<'a> {
+    rules: &'a Rules,
+    layout: Layout<'a>,
+    /// By component, the stages that its dependants wait for: its own, or the nearest above it.
+    nearest: Vec<Vec<StageId>>,
+    union: Union,
+    text: Meter,
+}
+
+impl LayoutBuilder<'_> {
+    /// Everything that the component waits for has been placed.
+    fn place(
+        &mut self,
+        id: ComponentId,
+        occasion: &Occasion,
+        is_selected: bool,
+        is_pinned: bool,
+    ) -> Result<(), TooLarge> {
+        let Self { rules, layout, nearest, union, text } = self;
+        let component = &rules.components[id];
+        let above = |kinds| rules.graph.neighbours(id, kinds, Towards::Upstream);
+        // Only a run of its own pipeline can be a resource, whoever else builds it.
+        if !is_pinned {
+            layout.builders[id] = union.of(above(&[EdgeKind::BuiltBy]), &layout.builders)?;
         }
+        nearest[id] = union.of(above(EdgeKind::WAITS_FOR_PASS), nearest)?;
+        if !is_selected && layout.builders[id].is_empty() {
+            return Ok(());
+        }
+        let started_by = match occasion.event {
+            Event::Schedule | Event::WorkflowDispatch => StartedBy::Dispatcher,
+            _ => component.started_by,
+        };
+        let is_left = started_by == StartedBy::Azure && occasion.event == Event::Push && !is_pinned;
+        let left = || is_left.then(|| "a push is left to Azure's trigger".to_owned());
+        layout.idle[id] = component.why_idle(occasion).or_else(left);
+        text.add(component.name.len() + layout.idle[id].as_ref().map_or(0, String::len))?;
+        let runs_itself = layout.builders[id].is_empty() && layout.idle[id].is_none();
+        let Some(job) = component.job.as_ref().filter(|_| runs_itself) else { return Ok(()) };
+
+        let stage = layout.stages.len();
+        let needs = std::mem::replace(&mut nearest[id], vec![stage]);
+        let mut after = union.of(above(&[EdgeKind::After]), &layout.builders)?;
+        after.retain(|other| needs.binary_search(other).is_err());
+        layout.builders[id].push(stage);
+        let first_run = layout.runs.len();
+        let job_bytes = job.name().len();
+        for row in component.rows() {
+            let run = Run {
+                name: component.run_name(row),
+                stage,
+                row,
+                parameters: component.parameters(row),
+                variables: component.variables(row),
+                may_fail: component.may_fail(row),
+            };
+            text.add(run.name.len() + job_bytes + weight_of_values(&run))?;
+            layout.runs.push(run);
+        }
+        let runs = first_run..layout.runs.len();
+        layout.stages.push(Stage { id, component, job, started_by, runs, needs, after });
+        Ok(())
+    }
+
+    /// A run may fail only if every component that it builds may.
+    fn narrow_allowed_failures(&mut self) -> Result<(), TooLarge> {
+        let Layout { stages, runs, builders, .. } = &mut self.layout;
+        for (component, builders) in self.rules.components.iter().zip(builders) {
+            for &stage in builders.iter() {
+                self.union.links.add(stages[stage].runs.len())?;
+                for run in &mut runs[stages[stage].runs.clone()] {
+                    run.may_fail = run.may_fail && component.may_fail(run.row);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `${{ selected }}` its value: the other components of the plan that a stage depends on.
+    fn fill_selections(&mut self, is_selected: &[bool]) -> Result<(), TooLarge> {
+        let Self { rules, layout, union, text, .. } = self;
+        let is_planned = |id: ComponentId| is_selected[id] || !layout.builders[id].is_empty();
+        for stage in layout.stages.iter().filter(|stage| stage.component.reads_selection()) {
+            union.links.add(rules.graph.size() / VISITS_PER_LINK)?;
+            let reached =
+                rules.graph.reach([stage.id], EdgeKind::CARRIES_CHANGES, Towards::Upstream);
+            let ids =
+                (0..reached.len()).filter(|&id| id != stage.id && reached[id] && is_planned(id));
+            let mut names = Vec::from_iter(ids.map(|id| rules.components[id].name.as_str()));
+            names.sort_unstable();
+            let names = names.join(",");
+            for run in &mut layout.runs[stage.runs.clone()] {
+                for value in run.parameters.values_mut().chain(run.variables.values_mut()) {
+                    text.add(value.selections().saturating_mul(names.len()))?;
+                    value.fill_selection(&names);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The plan holds neither in full, but whoever shows it or starts its runs goes through them.
+    fn check_waits_and_values(&self) -> Result<(), TooLarge> {
+        let Layout { stages, runs, builders, .. } = &self.layout;
+        let runs_of =
+            |listed: &[StageId]| listed.iter().map(|&it| stages[it].runs.len()).sum::<usize>();
+        let runs_building = Vec::from_iter(builders.iter().map(|stages| runs_of(stages)));
+        let ids_for = |placeholder: &Placeholder| match placeholder {
+            Placeholder::RunId(name) => self.rules.id_of(name).map_or(0, |id| runs_building[id]),
+            _ => 0,
+        };
+        let mut waits = Meter::new(TooLarge::Waits);
+        for stage in stages {
+            let awaited = runs_of(&stage.needs) + runs_of(&stage.after);
+            for run in &runs[stage.runs.clone()] {
+                let values = run.parameters.values().chain(run.variables.values());
+                let ids: usize = values.flat_map(|value| value.placeholders()).map(ids_for).sum();
+                waits.add(awaited + ids)?;
+                TooLarge::RunText.check(weight_of_values(run) + ids * RUN_ID_BYTES)?;
+            }
+        }
+        Ok(())
     }
 }
 
-/// A run may fail only if every component that it builds may.
-fn may_fail(rules: &Rules, id: ComponentId, row: &Row) -> bool {
-    let component = &rules.components[id];
-    let all_built_may = || {
-        let built = rules.graph.reach([id], &[EdgeKind::BuiltBy], Towards::Downstream);
-        rules.components.iter().zip(built).all(|(other, is_built)| !is_built || other.may_fail(row))
-    };
-    component.may_fail(row) && (component.builds.is_empty() || all_built_may())
+fn weight_of_values(run: &Run<'_>) -> usize {
+    let values = run.parameters.iter().chain(&run.variables);
+    values.map(|(name, value)| name.len() + value.weight()).sum()
 }
 
 /// Merges sorted sets of stages, without sorting the repeats that a dense graph is full of.
-struct Union(Vec<bool>);
+struct Union {
+    is_member: Vec<bool>,
+    links: Meter,
+}
 
 impl Union {
     fn of(
         &mut self,
         components: impl Iterator<Item = ComponentId>,
         sets: &[Vec<StageId>],
-    ) -> Vec<StageId> {
-        let members = components.flat_map(|id| &sets[id]).copied();
-        let mut union: Vec<StageId> =
-            members.filter(|&stage| !std::mem::replace(&mut self.0[stage], true)).collect();
-        union.iter().for_each(|&stage| self.0[stage] = false);
+    ) -> Result<Vec<StageId>, TooLarge> {
+        let mut union = Vec::new();
+        let mut visits = 0;
+        for set in components.map(|id| &sets[id]) {
+            visits += set.len();
+            let is_new = |stage: &StageId| !std::mem::replace(&mut self.is_member[*stage], true);
+            union.extend(set.iter().copied().filter(is_new));
+        }
+        union.iter().for_each(|&stage| self.is_member[stage] = false);
+        self.links.add(union.len() + visits / VISITS_PER_LINK)?;
         union.sort_unstable();
-        union
+        Ok(union)
     }
 }

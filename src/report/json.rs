@@ -1,6 +1,8 @@
 //! The plan and the action's outputs as JSON. Every key here is public.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::rc::Rc;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -24,7 +26,7 @@ struct PlanJson<'a, Components, Runs> {
     version: u32,
     components: Components,
     runs: Runs,
-    unowned: &'a [String],
+    unowned: &'a [Rc<str>],
     unowned_count: usize,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     removed: &'a [String],
@@ -35,7 +37,7 @@ struct PlanJson<'a, Components, Runs> {
 struct ComponentJson<'a> {
     name: &'a str,
     reason: &'static str,
-    files: &'a [String],
+    files: &'a [Rc<str>],
     file_count: usize,
     via: Vec<&'a str>,
     runs: Vec<&'a str>,
@@ -71,7 +73,7 @@ pub fn plan<'a>(plan: &'a Plan<'a>) -> impl Serialize + 'a {
         reason: entry.reason.name(),
         files: &entry.files.first,
         file_count: entry.files.count,
-        via: entry.via.iter().map(|&id| plan.rules.components[id].name.as_str()).collect(),
+        via: plan.via(entry),
         runs: plan.runs_building(entry.id).map(name).collect(),
         not_run: entry.idle.as_deref().filter(|_| plan.stages_building(entry.id).is_empty()),
     });
@@ -111,13 +113,16 @@ pub fn plan<'a>(plan: &'a Plan<'a>) -> impl Serialize + 'a {
     }
 }
 
-pub fn components(plan: &Plan<'_>) -> Value {
-    plan.components.iter().map(|entry| entry.component.name.as_str()).collect()
+pub fn components<'a>(plan: &'a Plan<'a>) -> impl Serialize + 'a {
+    Streamed(plan.components.iter().map(|entry| &entry.component.name))
 }
 
 /// For a job's `strategy.matrix`, with the placeholders that `value_of` knows filled in.
-pub fn matrix(plan: &Plan<'_>, value_of: impl Fn(&Placeholder) -> Option<String>) -> Value {
-    let row = |run: &Run<'_>| {
+pub fn matrix<'a>(
+    plan: &'a Plan<'a>,
+    value_of: impl Fn(&Placeholder) -> Option<String> + Clone + 'a,
+) -> impl Serialize + 'a {
+    let row = move |run: &Run<'_>| {
         let mut row: Map<_, _> = run
             .parameters
             .iter()
@@ -127,13 +132,38 @@ pub fn matrix(plan: &Plan<'_>, value_of: impl Fn(&Placeholder) -> Option<String>
         row.insert("component".into(), plan.stages[run.stage].component.name.as_str().into());
         row
     };
-    json!({ "include": Vec::from_iter(plan.runs.iter().map(row)) })
+    BTreeMap::from([("include", Streamed(plan.runs.iter().map(row)))])
 }
 
-pub fn runs(plan: &Plan<'_>, views: &[RunView]) -> Value {
+pub fn runs<'a>(plan: &'a Plan<'a>, views: &'a [RunView]) -> impl Serialize + 'a {
     let row = |(run, view): (&Run<'_>, &RunView)| {
         let id = view.link.as_ref().and_then(|link| link.id);
         json!({ "name": run.name, "id": id, "url": view.url(), "status": view.grade().name() })
     };
-    plan.runs.iter().zip(views).map(row).collect()
+    Streamed(plan.runs.iter().zip(views).map(row))
+}
+
+/// The text of one of the action's outputs, or `None` if it is over `MAX_OUTPUT_BYTES`.
+pub fn output(value: &impl Serialize) -> Option<String> {
+    let mut text = BoundedText(Vec::new());
+    serde_json::to_writer(&mut text, value).ok()?;
+    String::from_utf8(text.0).ok()
+}
+
+/// A plan that fits in memory can be gigabytes as JSON, where each run names all that it waits for.
+pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
+
+struct BoundedText(Vec<u8>);
+
+impl io::Write for BoundedText {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_OUTPUT_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

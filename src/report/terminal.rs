@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use super::view::RunView;
 use super::wording;
 use crate::plan::Plan;
-use crate::text::{count, printable, some_of};
+use crate::text::{count, printable, shorten, some_of};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -15,32 +15,40 @@ pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
-const PASSENGERS_SHOWN: usize = 20;
+const BUILT_SHOWN: usize = 20;
+const MAX_WORD_BYTES: usize = 2000;
+/// Past this, no further component is described.
+const MAX_BYTES: usize = 16 << 20;
+const CUT_SHORT: &str = "\nThe rest is left out here; `--format json` has all of it.\n";
 
 fn plain(text: &str) -> String {
-    printable(text).into_owned()
+    shorten(&printable(&shorten(text, MAX_WORD_BYTES)), MAX_WORD_BYTES).into_owned()
 }
 
 pub fn plan(plan: &Plan<'_>) -> String {
     let mut out = format!("{BOLD}{}{BOLD:#}\n", wording::plan_headline(plan));
-    let mut passengers = vec![Vec::new(); plan.stages.len()];
-    let mut drivers = Vec::new();
+    let mut also_built = vec![Vec::new(); plan.stages.len()];
+    let mut own_entries = Vec::new();
     for entry in &plan.components {
         for &stage in plan.stages_building(entry.id) {
             if plan.stages[stage].id == entry.id {
-                drivers.push(entry)
+                own_entries.push(entry)
             } else {
-                passengers[stage].push(entry)
+                also_built[stage].push(entry)
             }
         }
     }
     let width = plan.stages.len().to_string().len();
     let indent = " ".repeat(width + 2);
-    for (index, (stage, entry)) in plan.stages.iter().zip(drivers).enumerate() {
-        let (name, what) = (plain(&stage.component.name), wording::what_runs(plan, stage, plain));
+    for (index, (stage, entry)) in plan.stages.iter().zip(own_entries).enumerate() {
+        if out.len() > MAX_BYTES {
+            return out + CUT_SHORT;
+        }
+        let name = plain(&stage.component.name);
+        let what = wording::what_runs(plan, stage, plain);
         let _ = writeln!(out, "\n{:>width$}. {GOOD}{name}{GOOD:#}  {DIM}{what}{DIM:#}", index + 1);
         let _ = writeln!(out, "{indent}{}", wording::why(plan, entry, plain));
-        for other in passengers[index].iter().take(PASSENGERS_SHOWN) {
+        for other in also_built[index].iter().take(BUILT_SHOWN) {
             let _ = writeln!(
                 out,
                 "{indent}also builds {} ({})",
@@ -48,7 +56,7 @@ pub fn plan(plan: &Plan<'_>) -> String {
                 wording::why(plan, other, plain)
             );
         }
-        if let Some(rest @ 1..) = passengers[index].len().checked_sub(PASSENGERS_SHOWN) {
+        if let Some(rest @ 1..) = also_built[index].len().checked_sub(BUILT_SHOWN) {
             let _ = writeln!(out, "{indent}also builds {rest} more");
         }
         for run in &plan.runs[stage.runs.clone()] {
@@ -69,8 +77,11 @@ pub fn plan(plan: &Plan<'_>) -> String {
         let _ = writeln!(out, "\n{BOLD}Selected, but not run{BOLD:#}");
     }
     for entry in idle {
-        let (name, idle) =
-            (plain(&entry.component.name), plain(entry.idle.as_deref().unwrap_or_default()));
+        if out.len() > MAX_BYTES {
+            return out + CUT_SHORT;
+        }
+        let name = plain(&entry.component.name);
+        let idle = plain(entry.idle.as_deref().unwrap_or_default());
         let _ =
             writeln!(out, "  {name}: {idle} {DIM}({}){DIM:#}", wording::why(plan, entry, plain));
     }

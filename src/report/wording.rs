@@ -16,11 +16,8 @@ pub fn files(files: &Files, shown: usize, quote: Quote) -> String {
 /// Why a component is in the plan.
 pub fn why(plan: &Plan<'_>, entry: &PlannedComponent<'_>, quote: Quote) -> String {
     let via = || {
-        some_of(
-            entry.via.iter().map(|&id| quote(&plan.rules.components[id].name)),
-            5,
-            entry.via.len(),
-        )
+        let names = plan.via(entry);
+        some_of(names.iter().map(|name| quote(name)), 5, names.len())
     };
     match entry.reason {
         Reason::Requested => "requested".to_owned(),

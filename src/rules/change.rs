@@ -1,20 +1,41 @@
 //! What an edit of the rules file changed.
 
 use super::file::Rules;
+use crate::graph::ComponentId;
 use crate::yaml::{Node, Value};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct RulesChange {
     /// A top-level key changed, or there is nothing to compare with.
     pub affects_all: bool,
     /// Components that are new or defined differently.
     pub changed: Vec<String>,
     pub removed: Vec<String>,
+    /// The rules before the edit.
+    pub earlier: Option<Rules>,
+    /// The rules after the edit, where those are not the ones in force.
+    pub proposed: Option<Rules>,
 }
 
 impl RulesChange {
-    /// `old` is `None` when the earlier file is missing, broken or unknown.
-    pub fn between(old: Option<&Rules>, new: &Rules) -> Self {
+    /// `earlier` is `None` when that file is missing, broken or unknown. `proposed` is `None` when
+    /// the edited rules are in force, and is given when the target branch's are.
+    pub fn new(earlier: Option<Rules>, in_force: &Rules, proposed: Option<Rules>) -> Self {
+        let difference = Self::between(earlier.as_ref(), proposed.as_ref().unwrap_or(in_force));
+        Self { earlier, proposed, ..difference }
+    }
+
+    /// The versions besides the one in force. Their owners and edges count as well.
+    pub fn other_versions(&self) -> impl Iterator<Item = &Rules> {
+        self.earlier.iter().chain(&self.proposed)
+    }
+
+    /// The components of any one version that the edit adds, redefines or removes.
+    pub fn edited_in(&self, version: &Rules) -> impl Iterator<Item = ComponentId> {
+        self.changed.iter().chain(&self.removed).filter_map(|name| version.id_of(name))
+    }
+
+    fn between(old: Option<&Rules>, new: &Rules) -> Self {
         let Some(old) = old else {
             return Self { affects_all: true, ..Self::default() };
         };
@@ -33,6 +54,7 @@ impl RulesChange {
             affects_all: old.settings != new.settings || !same_defaults,
             changed: changed.map(|component| component.name.clone()).collect(),
             removed: removed.map(|component| component.name.clone()).collect(),
+            ..Self::default()
         }
     }
 }

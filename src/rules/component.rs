@@ -107,7 +107,7 @@ impl Component {
 
     /// Whether any of its values holds `${{ selected }}`.
     pub fn reads_selection(&self) -> bool {
-        self.templates().any(Template::reads_selection)
+        self.templates().any(|value| value.selections() > 0)
     }
 
     pub(super) fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {

@@ -120,13 +120,14 @@ impl Template {
         self.parts.iter().map(|part| 64 + text(part)).sum::<usize>().max(64)
     }
 
-    pub fn reads_selection(&self) -> bool {
-        self.parts.contains(&Part::Selected)
+    /// How often it holds `${{ selected }}`.
+    pub fn selections(&self) -> usize {
+        self.parts.iter().filter(|part| **part == Part::Selected).count()
     }
 
     /// Replaces each `${{ selected }}`.
     pub fn fill_selection(&mut self, names: &str) {
-        if self.reads_selection() {
+        if self.selections() > 0 {
             let text = Part::Text(self.escaped(names.to_owned()).into());
             let unfilled =
                 Rc::make_mut(&mut self.parts).iter_mut().filter(|part| **part == Part::Selected);

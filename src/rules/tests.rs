@@ -139,6 +139,28 @@ fn an_alias_bomb_is_refused() {
 }
 
 #[test]
+fn what_would_grow_past_the_budget_is_refused() {
+    let many = |keys: &str| {
+        let components = String::from_iter((0..2000).map(|n| format!("  c{n}: {{pipeline: 1}}\n")));
+        format!("defaults: {{{keys}}}\ncomponents:\n{components}")
+    };
+    let one = |keys: &str| format!("components:\n  a: {{pipeline: 1, {keys}}}");
+    let rows = format!("{:?}", Vec::from_iter(0..256));
+    let megabyte = "x".repeat(1 << 20);
+    for source in [
+        many(&format!("retry-on: [{}]", "x,".repeat(5000))),
+        many(&format!("parameters: {{p: '{}'}}", "${{pr}}".repeat(10_000))),
+        many(&format!("paths: '{}{}'", "{a,b}".repeat(8), "?".repeat(4000))),
+        one(&format!("matrix: {{a: {rows}, b: {megabyte}, c: {megabyte}}}")),
+        format!(
+            "components:\n  ? {megabyte}{megabyte}\n  : {{pipeline: 1, matrix: {{a: {rows}}}}}"
+        ),
+    ] {
+        assert!(error(&source).contains("256 MiB"), "{}", &source[..40]);
+    }
+}
+
+#[test]
 fn values_are_sent_as_written() {
     let source = "defaults: {parameters: {flag: no, os: any}}\ncomponents:\n  a:\n    pipeline: 1\n    parameters:\n      os: 24.10\n      none:\n      list: [1, 010, 24.10, true, '2', {k: ~}]";
     assert_eq!(
@@ -175,13 +197,10 @@ fn only_a_change_of_meaning_counts_as_a_change() {
     let new = rules(
         "# moved\ndefaults: {timeout: '1h', retries: 1}\ncomponents:\n  b: {paths: [b]}\n  a: {paths: x}\n  d: {}",
     );
-    let expected = RulesChange {
-        affects_all: false,
-        changed: vec!["a".into(), "d".into()],
-        removed: vec!["c".into()],
-    };
-    assert_eq!(RulesChange::between(Some(&old), &new), expected);
-    assert!(RulesChange::between(Some(&old), &rules("components: {a: {paths: a}}")).affects_all);
+    let change = RulesChange::new(Some(old), &new, None);
+    assert!(!change.affects_all);
+    assert_eq!([change.changed, change.removed], [vec!["a", "d"], vec!["c"]]);
+    assert!(RulesChange::new(Some(new), &rules("components: {a: {paths: a}}"), None).affects_all);
 }
 
 #[test]

@@ -7,12 +7,12 @@ fn next(source: &str, seen: &str) -> String {
     let rules = Rules::parse("rules.yml", source.as_bytes()).unwrap();
     let request = Request {
         changes: None,
-        rules_path: None,
+        rules_paths: &[],
         rules_change: None,
         requested: &[],
         occasion: &Occasion::default(),
     };
-    let plan = Plan::new(&rules, &request);
+    let plan = Plan::new(&rules, &request).unwrap();
     let now = Timestamp::from_second(1_000_000).unwrap();
     let attempt = |word: &str| {
         let number = if word.contains('2') { 2 } else { 1 };

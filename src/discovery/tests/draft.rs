@@ -129,7 +129,7 @@ fn random_graphs_with_cycles_are_carried_exactly() {
         let (_, rules) = drafted(&sample, &components);
         for (changed, (path, _)) in sample.iter().enumerate() {
             let mut affected = BTreeSet::from([changed]);
-            let owners = Owners::new(&rules).of(&Changes::new([path]).unwrap(), None).owned;
+            let owners = Owners::new(&rules).of(&Changes::new([path]).unwrap(), &[]).unwrap().owned;
             let mut selected =
                 BTreeSet::from_iter((0..owners.len()).filter(|&id| owners[id].count > 0));
             for _ in 0..2 * size {

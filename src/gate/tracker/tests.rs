@@ -13,12 +13,12 @@ fn with_tracker(rules: &str, test: impl FnOnce(&mut Tracker<'_>)) {
     let rules = Rules::parse("rules.yml", rules.as_bytes()).unwrap();
     let request = Request {
         changes: None,
-        rules_path: None,
+        rules_paths: &[],
         rules_change: None,
         requested: &[],
         occasion: &Occasion::default(),
     };
-    let plan = Plan::new(&rules, &request);
+    let plan = Plan::new(&rules, &request).unwrap();
     let run = |run: RunId| {
         let mut tracked = tracked();
         tracked.job = Job::Pipeline(Pipeline::Id(run as u32 + 1));

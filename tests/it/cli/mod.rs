@@ -3,6 +3,7 @@
 mod explain;
 mod init;
 mod mistakes;
+mod plan_checkouts;
 mod plan_git;
 mod plan_input;
 mod plan_output;

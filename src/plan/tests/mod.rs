@@ -1,19 +1,32 @@
+mod edits;
+mod limits;
+mod uses;
+
 use super::*;
+use crate::changes::Changes;
+use crate::rules::{Occasion, Rules, RulesChange};
 
 fn rules(source: &str) -> Rules {
     Rules::parse("rules.yml", source.as_bytes()).unwrap()
 }
 
-fn plan<'a>(rules: &'a Rules, paths: &[&str]) -> Plan<'a> {
-    let changes = Changes::new(paths.iter().copied()).unwrap();
+fn try_plan<'a>(
+    rules: &'a Rules,
+    changes: &Changes,
+    rules_change: Option<&RulesChange>,
+) -> Result<Plan<'a>, TooLarge> {
     let request = Request {
-        changes: Some(&changes),
-        rules_path: Some("rules.yml"),
-        rules_change: None,
+        changes: Some(changes),
+        rules_paths: &["rules.yml".to_owned()],
+        rules_change,
         requested: &[],
         occasion: &Occasion::default(),
     };
     Plan::new(rules, &request)
+}
+
+fn plan<'a>(rules: &'a Rules, paths: &[&str]) -> Plan<'a> {
+    try_plan(rules, &Changes::new(paths.iter().copied()).unwrap(), None).unwrap()
 }
 
 /// Each run, then `?` if it may fail, `<` what it needs and `~` what it only waits for.
