@@ -12,7 +12,7 @@ use crate::github::{self, GitHub};
 use crate::host::Host;
 use crate::net::{Audience, Base, Net, Renewed, Service, bearer};
 use crate::rules;
-use crate::systems::azure::{self, Azure, Federation};
+use crate::systems::azure::{self, Azure, AzureClient, Federation, HostedRepository};
 use crate::systems::{Jenkins, System, Systems, Workflows};
 use crate::text::{self, quoted, suggestion};
 use crate::time::{HOUR, MINUTE, SECOND};
@@ -118,15 +118,12 @@ impl<'a> Inputs<'a> {
             "GITHUB_SERVER_URL",
             variables.get("GITHUB_SERVER_URL").unwrap_or("https://github.com"),
         )?;
-        let workflows = Workflows {
-            net: net.clone(),
-            github: github.clone(),
-            home: server.under(repository),
-            scope,
-        };
+        let page = server.under(repository);
+        let workflows = Workflows::new(net.clone(), github.clone(), page.clone(), scope);
+        let hosted = HostedRepository { name: repository.to_owned(), page };
         let mut open: Vec<Box<dyn System>> = vec![Box::new(workflows)];
-        let [azure_mistake, jenkins_mistake] = [self.azure(&net, scope), self.jenkins(&net, scope)]
-            .map(|system| {
+        let [azure_mistake, jenkins_mistake] =
+            [self.azure(&net, scope, hosted), self.jenkins(&net, scope)].map(|system| {
                 system.map(|system| open.extend(system)).err().map(|mistake| mistake.to_string())
             });
         // A sweep has no plan that would show which systems it needs.
@@ -189,7 +186,12 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    fn azure(&self, net: &Rc<Net>, scope: Scope) -> Result<Option<Box<dyn System>>> {
+    fn azure(
+        &self,
+        net: &Rc<Net>,
+        scope: Scope,
+        repository: HostedRepository,
+    ) -> Result<Option<Box<dyn System>>> {
         let (token, client_id) = (self.input("azure-devops-token"), self.input("azure-client-id"));
         let Some(project) = self.input("azure-devops-project-url") else {
             let given =
@@ -216,7 +218,8 @@ impl<'a> Inputs<'a> {
                 ));
             }
         };
-        Ok(Some(Box::new(Azure::new(net.clone(), project, credential, scope))))
+        let client = AzureClient::new(net.clone(), project, credential);
+        Ok(Some(Box::new(Azure::new(client, scope, repository))))
     }
 
     fn federation(&self, net: &Rc<Net>, client_id: &str) -> Result<Federation> {

@@ -6,13 +6,12 @@ use std::fmt::Write;
 use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::error::{Error, Result};
-use crate::gate::Scope;
 use crate::git::{Git, short_branch};
 use crate::native;
 use crate::net::{Audience, Net, together};
 use crate::report::terminal::{BAD, GOOD};
 use crate::rules::{Event, Job, Pipeline, Placeholder, Rules, filled};
-use crate::systems::azure::{self, Azure, AzureCredential};
+use crate::systems::azure::{self, AzureClient, AzureCredential, Pipelines};
 use crate::text::{count, printable, shorten, some_of};
 
 const TOKEN_VARIABLE: &str = "AZURE_DEVOPS_EXT_PAT";
@@ -38,8 +37,7 @@ pub fn write_check(out: &mut String, rules: &Rules, project_url: &str) -> Result
     let refusals = native::block_on(Audience::Person, async |host| {
         let net = Net::for_terminal(host);
         let credential = AzureCredential::token(&net, TOKEN_VARIABLE, token.trim());
-        // No run is marked or looked for, so the scope does not matter.
-        let azure = Azure::new(net, project, credential, Scope::new("", ""));
+        let azure = Pipelines::new(AzureClient::new(net, project, credential).into());
         let progress = ProgressBar::new(samples.len() as u64).with_finish(ProgressFinish::AndClear);
         let mut refusals: BTreeMap<(&Pipeline, String), Vec<&String>> = BTreeMap::new();
         // In batches, so that a bad credential or an outage ends it early.

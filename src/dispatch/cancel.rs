@@ -35,7 +35,7 @@ pub(super) async fn read_listed_jobs(
 
 /// A search reaches back further than it must, for clocks that differ.
 pub(super) fn search<'a>(subject: &'a Subject, jobs: &'a [Job], since: Timestamp) -> Search<'a> {
-    Search { subject: Some(subject), jobs, since: earlier(since, 10 * MINUTE) }
+    Search { subject: Some(subject), jobs, since: earlier(since, 10 * MINUTE), triggered: false }
 }
 
 pub(super) async fn find(

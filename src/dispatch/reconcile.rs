@@ -143,6 +143,10 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
         let verdict = self.act(proof).await?;
         let level = self.gate.own.record.options.failure_details;
         self.runs.notes.explain(context, &self.runs.tracker.runs, level).await;
+        self.runs
+            .notes
+            .compare_with_target(context, self.runs.plan, &self.runs.tracker, level)
+            .await;
         let views = self.runs.views();
         self.log(&views);
         if let Some(verdict) = verdict {
@@ -167,6 +171,7 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
     /// Takes steps until the scheduler has none.
     async fn act(&mut self, mut proof: Option<Proof>) -> Result<Option<Verdict>, Halt> {
         loop {
+            runs::judge_failures(self.runs).await?;
             let schedule = self.runs.schedule();
             if runs::adopt_unmarked(self.runs, &Vec::from_iter(schedule.starts())).await? {
                 continue;
@@ -218,6 +223,9 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
                 let url = view.url().unwrap_or_default();
                 let line = format!("{name}: {} {url}", terminal::result(self.runs.plan, view));
                 self.gate.context.net.log.info(line.trim_end());
+                if let Some(error) = view.details.first_error() {
+                    self.gate.context.net.log.info(&format!("  {}", printable(&error)));
+                }
             }
         }
     }

@@ -126,7 +126,9 @@ impl<'a> Session<'a> {
             return Ok(self.decide_without_runs(proof, &plan));
         }
 
-        let mut runs = Runs::new(self.context, &plan, &inputs, &subject, &self.tracked).await?;
+        let pull = self.gate.own.pull.clone();
+        let mut runs =
+            Runs::new(self.context, &plan, &inputs, &subject, pull, &self.tracked).await?;
         let result =
             Reconciler::new(&mut self.gate, &mut runs, &self.run_checks).run(&self.jobs).await;
         let views = runs.views();

@@ -105,6 +105,25 @@ impl Mark {
         Self::from_words(&scope.words(tag)?)
     }
 
+    /// `tag` in two, for a server that takes no tag so long.
+    pub fn half_tags(&self, scope: Scope) -> [String; 2] {
+        let Self { key: Key { origin, head, target_digest }, definition, attempt, .. } = self;
+        [
+            format!("{scope}-for-{origin}-{head}-{target_digest}"),
+            format!("{scope}-as-{definition}-{attempt}"),
+        ]
+    }
+
+    /// The least of the marks among `tags`, whole or in halves.
+    pub fn from_tags(scope: Scope, tags: &[String]) -> Option<Self> {
+        let half = |kind: &str| {
+            let mut all = tags.iter().filter_map(|tag| scope.words(tag));
+            all.find(|words| words.first() == Some(&kind)).map(|words| words[1..].to_vec())
+        };
+        let whole = tags.iter().filter_map(|tag| Self::from_tag(scope, tag)).min();
+        whole.or_else(|| Self::from_words(&[half("for")?, half("as")?].concat()))
+    }
+
     /// For systems that do not know which commit a run builds.
     pub fn dispatch_id(&self, scope: Scope, commit: &Sha) -> String {
         let given = self.given.map(|given| format!("-g{given}")).unwrap_or_default();
@@ -226,6 +245,19 @@ mod tests {
         let timed = |seconds| Mark { timeout: Some(Duration::from_secs(seconds)), ..given.clone() };
         let tags = [timed(60).extra_tags(scope), timed(90).extra_tags(scope)].concat();
         assert_eq!(mark().with_tags(scope, &tags), timed(60));
+    }
+
+    #[test]
+    fn a_mark_is_read_from_its_two_halves_and_not_from_one() {
+        let scope = Scope::new("acme/mono", "CI");
+        let Mark { key, definition, .. } = mark();
+        let halves = [
+            format!("{scope}-for-pr7-{}-{}", key.head, key.target_digest),
+            format!("{scope}-as-{definition}-2"),
+        ];
+        assert_eq!(mark().half_tags(scope), halves);
+        assert_eq!(Mark::from_tags(scope, &halves), Some(mark()));
+        assert_eq!(Mark::from_tags(scope, &halves[1..]), None);
     }
 
     #[test]

@@ -8,6 +8,7 @@ use crate::sha::Sha;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Pull {
+    pub id: Option<u64>,
     pub number: u64,
     state: String,
     #[serde(default)]

@@ -44,6 +44,8 @@ pub struct TrackedRun {
     pub doubts: u32,
     /// Until when a run that we cancelled is given time to stop.
     pub stops_by: Option<Timestamp>,
+    /// The last attempt whose failure was held against `retry-on`, and whether it fitted.
+    judged: Option<(u32, bool)>,
 }
 
 /// A start whose run has not been seen.
@@ -78,6 +80,7 @@ impl TrackedRun {
             unsettled: None,
             doubts: 0,
             stops_by: None,
+            judged: None,
         }
     }
 
@@ -132,8 +135,10 @@ impl TrackedRun {
     }
 
     pub fn attempt(&self) -> Option<Attempt> {
-        let attempt =
-            |number, queued, state| Some(Attempt { number, granted: self.granted, queued, state });
+        let attempt = |number, queued, state| {
+            let has_named_cause = self.judged == Some((number, true));
+            Some(Attempt { number, granted: self.granted, queued, state, has_named_cause })
+        };
         if let Some(unsettled) = &self.unsettled {
             return attempt(unsettled.attempt, unsettled.since, State::Queued);
         }
@@ -155,6 +160,15 @@ impl TrackedRun {
             (None, None) => return None,
         };
         attempt(self.attempts(), Timestamp::MIN, State::Ended(ending))
+    }
+
+    pub fn is_judged(&self) -> bool {
+        self.judged.is_some_and(|(attempt, _)| attempt == self.attempts())
+    }
+
+    /// Notes whether `retry-on` names the cause of the latest attempt's failure.
+    pub fn judge(&mut self, fits: bool) {
+        self.judged = Some((self.attempts(), fits));
     }
 
     pub fn outlasted(&self, run: &ObservedRun) -> bool {

@@ -83,7 +83,7 @@ impl Actions<'_> {
         Ok(reply.value()["workflow_run_id"].as_u64())
     }
 
-    /// The newest hundred, and up to a thousand back to `since`. Also tells whether there are older ones.
+    /// The newest hundred, and up to a thousand back to `since`. If there are older ones, also how far back these go.
     ///
     /// No filter is sent, because filtered lists come from a search index that can lack a new run:
     /// <https://github.com/dawidd6/action-download-artifact/issues/147>
@@ -91,7 +91,7 @@ impl Actions<'_> {
         &self,
         file: &str,
         since: Timestamp,
-    ) -> Result<(Vec<WorkflowRun>, bool)> {
+    ) -> Result<(Vec<WorkflowRun>, Option<Timestamp>)> {
         let call = self.0.call(async |it, owner, name| {
             it.workflows(owner, name).list_runs(segment(file)).send().await
         });
@@ -99,7 +99,6 @@ impl Actions<'_> {
     }
 
     /// Of any age. The search index has had time to learn of those that `dispatched_runs` does not reach.
-    #[allow(dead_code)]
     pub async fn unfinished_runs(&self, file: &str) -> Result<Vec<WorkflowRun>> {
         let lists = ["in_progress", "queued", "waiting", "pending"].map(async |status| {
             let call = self.0.call(async |it, owner, name| {
@@ -110,13 +109,19 @@ impl Actions<'_> {
         Ok(try_join_all(lists).await?.concat())
     }
 
-    async fn dispatched(&self, call: &Call, since: Timestamp) -> Result<(Vec<WorkflowRun>, bool)> {
+    async fn dispatched(
+        &self,
+        call: &Call,
+        since: Timestamp,
+    ) -> Result<(Vec<WorkflowRun>, Option<Timestamp>)> {
         let is_old = |run: &WorkflowRun| self.0.clock().to_ours_at_latest(run.created_at) < since;
         let listed = optional(self.0.list(call, MOST_PAGES_OF_RUNS, is_old).await)?;
         let (mut runs, has_older) = listed.unwrap_or_default();
+        let reach =
+            runs.last().filter(|_| has_older).map(|run| self.0.clock().to_ours(run.created_at));
         // Another event's title is the author's own text, and could hold a dispatch id.
         runs.retain(|run| run.event.as_deref() == Some("workflow_dispatch"));
-        Ok((runs.into_iter().map(|run| self.on_our_clock(run)).collect(), has_older))
+        Ok((runs.into_iter().map(|run| self.on_our_clock(run)).collect(), reach))
     }
 
     /// The repository's newest runs with this conclusion.
@@ -172,15 +177,5 @@ impl Actions<'_> {
             it.workflows(owner, name).download_job_logs(job.into()).await
         });
         Ok(self.0.send(call.await?.keep(Keep::Last(bytes)).brief()).await?.text())
-    }
-}
-
-impl GitHub {
-    pub async fn runs_that_ended(&self, conclusion: &str) -> Result<Vec<WorkflowRun>> {
-        Actions(self).runs_that_ended(conclusion).await
-    }
-
-    pub async fn workflow_run(&self, id: u64, attempt: Option<u32>) -> Result<Option<WorkflowRun>> {
-        Actions(self).run(id, attempt).await
     }
 }

@@ -124,7 +124,6 @@ impl<'a> Plan<'a> {
     }
 
     /// For `artifacts-from`: each pipeline resource's alias, and the run that it is pinned to.
-    #[allow(dead_code)]
     pub fn pinned_runs(&self, run: RunId) -> impl Iterator<Item = (&'a str, RunId)> {
         self.stage_of(run).component.artifacts_from.iter().filter_map(|(alias, name)| {
             Some((alias.as_str(), self.runs_building(self.rules.id_of(name)?).next()?))

@@ -96,7 +96,9 @@ impl Report<'_> {
             (view.grade(), view.status == Status::Ended(crate::schedule::Ending::Cancelled))
         });
         let lines = troubled.iter().map(|(run, view)| {
-            format!("- {}: {}", code(&run.name), linked_result(self.plan, view))
+            let baseline = view.details.baseline.as_ref().map(|it| format!(". {}", it.headline()));
+            let result = linked_result(self.plan, view);
+            format!("- {}: {result}{}", code(&run.name), baseline.unwrap_or_default())
         });
         let has_failure = troubled.iter().any(|(_, view)| view.grade() == Grade::Failed);
         page.lines(if has_failure { "### Failures\n" } else { "### Warnings\n" }, lines);
@@ -168,6 +170,9 @@ pub fn run_check(plan: &Plan<'_>, run: RunId, view: &RunView) -> (String, String
         linked_result(plan, view),
         code(&plan.stage_of(run).job.to_string())
     ));
+    if let Some(baseline) = &view.details.baseline {
+        page.block(&baseline.headline());
+    }
     if let (Some(queued), Some(ran)) = (view.queued_for, view.ran_for) {
         page.block(&format!("Queued for {}, ran for {}.", elapsed(queued), elapsed(ran)));
     }

@@ -1,6 +1,7 @@
 //! Plans and results as text, for people and for programs.
 
 mod annotation;
+mod baseline;
 mod details;
 mod escape;
 mod grid;
@@ -13,6 +14,7 @@ mod view;
 mod wording;
 
 pub use annotation::{Annotation, annotations};
-pub use details::{Details, Issue, Place, Problem};
+pub use baseline::{Baseline, Overlap};
+pub use details::{Details, Issue, NamedLink, Problem};
 pub use escape::{code, fenced};
 pub use view::{Conclusion, Link, RunView};

@@ -55,6 +55,8 @@ pub struct Attempt {
     pub granted: u32,
     pub queued: Timestamp,
     pub state: State,
+    /// It failed, and only for causes that `retry-on` names.
+    pub has_named_cause: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -207,12 +209,21 @@ pub fn schedule(plan: &Plan<'_>, attempts: &[Option<Attempt>], now: Timestamp) -
     Schedule { verdict: verdict(&statuses), statuses, steps }
 }
 
+/// Whether the attempt has failed, and `retry-on` decides if there is another.
+pub fn hangs_on_cause(plan: &Plan<'_>, run: RunId, attempt: &Attempt) -> bool {
+    let status =
+        |has_named_cause| own_status(plan, run, &Attempt { has_named_cause, ..attempt.clone() });
+    matches!(attempt.state, State::Ended(Ending::Failed(_))) && status(true) != status(false)
+}
+
 fn own_status(plan: &Plan<'_>, run: RunId, attempt: &Attempt) -> Option<Status> {
     let State::Ended(ending) = &attempt.state else { return Some(Status::Unfinished) };
+    let component = plan.stage_of(run).component;
     // A cancellation is someone's decision, and a refusal would only be repeated.
     let automatic = match ending {
         Ending::Cancelled | Ending::Refused(_) => 0,
-        _ => plan.stage_of(run).component.retries,
+        _ if !component.retry_on.is_empty() && !attempt.has_named_cause => 0,
+        _ => component.retries,
     };
     if ending.is_pass() {
         Some(Status::Ended(ending.clone()))

@@ -26,6 +26,7 @@ fn next(source: &str, seen: &str) -> String {
         };
         let queued = if word == "late" { Timestamp::UNIX_EPOCH } else { now };
         Some(Attempt {
+            has_named_cause: false,
             number,
             granted: if word.ends_with('!') { number } else { 0 },
             queued,

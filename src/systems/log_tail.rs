@@ -2,6 +2,12 @@
 
 use crate::net::Log;
 
+/// Of one run.
+pub const MOST_PROBLEMS: usize = 100;
+/// How many of a run's logs are read for its report, and for `retry-on`.
+pub const SHOWN_LOGS: usize = 3;
+pub const MATCHED_LOGS: usize = 20;
+
 pub const LINES: usize = 30;
 /// Enough of a log's end to hold those lines.
 pub const BYTES: usize = 32 << 10;
@@ -20,7 +26,7 @@ pub fn plain(log: &Log, text: &str) -> String {
     log.redact(&anstream::adapter::strip_str(&text).to_string())
 }
 
-fn without_timestamp(line: &str) -> &str {
+pub fn without_timestamp(line: &str) -> &str {
     let line = line.trim_start_matches('\u{feff}');
     let (first, rest) = line.split_once(' ').unwrap_or((line, ""));
     if first.trim_matches(['[', ']']).parse::<jiff::Timestamp>().is_ok() { rest } else { line }

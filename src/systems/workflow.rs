@@ -1,30 +1,128 @@
 //! GitHub workflows. A run is known by the dispatch id in its `run-name`.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use async_trait::async_trait;
 
-use super::log_tail::{self, plain};
-use super::{Found, Search, Start, StartRequest, System, refusal};
+use super::log_tail::{self, MATCHED_LOGS, MOST_PROBLEMS, SHOWN_LOGS, plain};
+use super::system::{Search, StartRequest, System, refusal};
 use crate::error::Result;
-use crate::gate::{DetailLevel, Mark, ObservedRun, Scope, Subject};
+use crate::gate::{DetailLevel, Found, Mark, ObservedRun, Origin, Scope, Start, Subject};
 use crate::github::{Actions, GitHub, WorkflowRun};
 use crate::net::{Base, Net, together};
-use crate::report::{Details, Link, Place, Problem};
+use crate::report::{Details, Link, NamedLink, Problem};
 use crate::rules::Job;
 use crate::schedule::{Ending, State};
 use crate::sha::Sha;
 use crate::time::later;
 
+/// What a runner prints when its machine is taken away.
+const LOST_RUNNER: &str = "The runner has received a shutdown signal";
+
 pub struct Workflows {
-    pub net: Rc<Net>,
-    pub github: Rc<GitHub>,
+    net: Rc<Net>,
+    github: Rc<GitHub>,
     /// The repository's page.
-    pub home: Base,
-    pub scope: Scope,
+    home: Base,
+    scope: Scope,
+    /// The workflows that were found to have no old unfinished run for a pull request.
+    cleared: RefCell<BTreeSet<(Job, Origin)>>,
 }
 
 impl Workflows {
+    pub fn new(net: Rc<Net>, github: Rc<GitHub>, home: Base, scope: Scope) -> Self {
+        Self { net, github, home, scope, cleared: RefCell::default() }
+    }
+
+    fn actions(&self) -> Actions<'_> {
+        Actions(&self.github)
+    }
+
+    async fn runs_of(&self, job: &Job, search: &Search<'_>) -> Result<Vec<ObservedRun>> {
+        let recognise = |run: &WorkflowRun| self.recognise(job, run, search.subject);
+        let (runs, reach) = self.actions().dispatched_runs(&job.name(), search.since).await?;
+        let mut ours = Vec::from_iter(runs.iter().filter_map(recognise));
+        let is_cut_short =
+            reach.is_some_and(|time| time > search.oldest_unfinished(self.net.now()));
+        // Paging that far back would cost more than asking for the unfinished ones.
+        if let Some(origin) =
+            search.subject.map(|it| it.origin).filter(|it| it.pull_request().is_some())
+            && is_cut_short
+            && !self.cleared.borrow().contains(&(job.clone(), origin))
+        {
+            let mut older = self.actions().unfinished_runs(&job.name()).await?;
+            older.retain(|old| !runs.iter().any(|run| run.id == old.id));
+            let older = Vec::from_iter(
+                older.iter().filter_map(recognise).filter(|run| run.mark.key.origin == origin),
+            );
+            self.cleared.borrow_mut().extend(older.is_empty().then(|| (job.clone(), origin)));
+            ours.extend(older);
+        }
+        Ok(ours)
+    }
+
+    fn recognise(
+        &self,
+        job: &Job,
+        run: &WorkflowRun,
+        subject: Option<&Subject>,
+    ) -> Option<ObservedRun> {
+        let (mark, commit) = Mark::find_in(self.scope, run.display_title.as_ref()?)?;
+        // Anyone who can write can dispatch their own branch's copy of the workflow with our id.
+        let subject = subject.filter(|it| it.key().target_digest == mark.key.target_digest);
+        let branches = subject.map(Subject::branch).zip(run.head_branch.as_deref());
+        let is_elsewhere = branches.is_some_and(|(target, branch)| target != branch);
+        (!is_elsewhere).then(|| self.observed_run(job, mark, commit, run))
+    }
+
+    /// Those that failed, with the end of the first `most_logs` logs, and then those that were cancelled.
+    async fn failed_jobs(&self, run: &ObservedRun, most_logs: usize) -> Result<Details> {
+        let log = &self.net.log;
+        let has_failed = |conclusion: &Option<String>| {
+            matches!(conclusion.as_deref(), Some("failure" | "timed_out"))
+        };
+        let was_cancelled =
+            |conclusion: &Option<String>| conclusion.as_deref() == Some("cancelled");
+        let mut jobs = self.actions().jobs(run.id).await?;
+        // Checks made through the API are listed among the jobs, without steps.
+        jobs.retain(|job| {
+            !job.steps.is_empty() && (has_failed(&job.conclusion) || was_cancelled(&job.conclusion))
+        });
+        jobs.sort_by_key(|job| was_cancelled(&job.conclusion));
+        let mut problems = Vec::new();
+        for job in jobs.iter().take(MOST_PROBLEMS) {
+            let url = format!("{}/job/{}", run.link.url, job.id);
+            let step = job.steps.iter().find(|step| has_failed(&step.conclusion));
+            let names = [Some(&job.name), step.map(|step| &step.name)].into_iter().flatten();
+            let mut problem = Problem {
+                places: names
+                    .map(|name| NamedLink { name: plain(log, name), url: Some(url.clone()) })
+                    .collect(),
+                job: job.id.to_string(),
+                was_cancelled: was_cancelled(&job.conclusion),
+                ..Problem::default()
+            };
+            // A runner that falls silent leaves its step without an end.
+            problem.lost_agent = !problem.was_cancelled
+                && step.is_none()
+                && job.steps.iter().any(|step| step.conclusion.is_none());
+            if !problem.was_cancelled && problems.len() < most_logs {
+                let text =
+                    self.actions().log_end(job.id, log_tail::BYTES).await.unwrap_or_default();
+                // The runner's own tidying follows the last error.
+                let end = text.rfind("##[error]").and_then(|at| Some(at + text[at..].find('\n')?));
+                let is_cut = text.len() >= log_tail::BYTES;
+                problem.log_tail = log_tail::clean(log, &text[..end.unwrap_or(text.len())], is_cut);
+                problem.lost_agent |=
+                    problem.log_tail.iter().any(|line| line.contains(LOST_RUNNER));
+            }
+            problems.push(problem);
+        }
+        Ok(Details { problems, ..Details::default() })
+    }
+
     fn link(&self, id: u64) -> Link {
         Link { id: Some(id), url: self.home.at(&format!("actions/runs/{id}")).into() }
     }
@@ -66,57 +164,39 @@ impl System for Workflows {
 
     async fn start(&self, request: &StartRequest<'_>) -> Result<Start> {
         let file = request.job.name();
-        Ok(
-            match Actions(&self.github)
-                .dispatch(&file, &request.subject.target, &request.parameters)
-                .await
-            {
-                Err(error) => return refusal(error),
-                Ok(None) => Start::Accepted,
-                Ok(Some(id)) => {
-                    let (job, mark, commit) =
-                        (request.job.clone(), request.mark.clone(), request.commit.clone());
-                    Start::Queued(Box::new(ObservedRun::new(
-                        job,
-                        id,
-                        mark,
-                        commit,
-                        self.net.now(),
-                        self.link(id),
-                    )))
-                }
-            },
-        )
+        let id = match self
+            .actions()
+            .dispatch(&file, &request.subject.target, &request.parameters)
+            .await
+        {
+            Err(error) => return refusal(error),
+            Ok(None) => return Ok(Start::Accepted),
+            Ok(Some(id)) => id,
+        };
+        Ok(Start::Queued(Box::new(ObservedRun::new(
+            request.job.clone(),
+            id,
+            request.mark.clone(),
+            request.commit.clone(),
+            self.net.now(),
+            self.link(id),
+        ))))
     }
 
     async fn find(&self, search: &Search<'_>) -> Result<Found> {
-        let lists = search.jobs.iter().filter(|job| self.runs(job)).map(async |job| {
-            let runs = Actions(&self.github).dispatched_runs(&job.name(), search.since).await?.0;
-            let ours = runs.iter().filter_map(|run| {
-                let (mark, commit) = Mark::find_in(self.scope, run.display_title.as_ref()?)?;
-                // Anyone who can write can dispatch their own branch's copy of the workflow with our id.
-                let target = search
-                    .subject
-                    .filter(|subject| subject.key().target_digest == mark.key.target_digest)
-                    .map(Subject::branch);
-                let is_elsewhere = target
-                    .zip(run.head_branch.as_deref())
-                    .is_some_and(|(target, branch)| target != branch);
-                (!is_elsewhere).then(|| self.observed_run(job, mark, commit, run))
-            });
-            Ok(Vec::from_iter(ours))
-        });
+        let lists =
+            search.jobs.iter().filter(|job| self.runs(job)).map(|job| self.runs_of(job, search));
         let ours: Result<Vec<_>> = together(4, lists).await.into_iter().collect();
         Ok(Found { ours: ours?.concat(), ..Found::default() })
     }
 
     async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
         let fresh = runs.iter().map(async |&known| {
-            let mut run = Actions(&self.github).run(known.id, None).await?;
+            let mut run = self.actions().run(known.id, None).await?;
             // A run can be missing for a moment after its dispatch. A recalled one's time is not known.
             if run.is_none() && known.is_recalled() {
                 self.net.pause(self.net.intervals.short_poll()).await?;
-                run = Actions(&self.github).run(known.id, None).await?;
+                run = self.actions().run(known.id, None).await?;
             }
             let is_new = !known.is_recalled()
                 && self.net.now() < later(known.queued, self.net.intervals.write_lag());
@@ -132,53 +212,29 @@ impl System for Workflows {
     }
 
     async fn cancel(&self, run: &ObservedRun) -> Result<()> {
-        Actions(&self.github).cancel(run.id).await
+        self.actions().cancel(run.id).await
     }
 
     async fn explain(&self, run: &ObservedRun, depth: DetailLevel) -> Result<Details> {
-        let (log, mut details) = (&self.net.log, Details::default());
-        if !run.state.has_passed()
-            && (depth == DetailLevel::None || !matches!(run.state, State::Ended(Ending::Failed(_))))
-        {
-            return Ok(details);
+        match run.state {
+            _ if run.state.has_passed() => {
+                let jobs = self.actions().jobs(run.id).await?;
+                let skipped =
+                    jobs.iter().filter(|job| job.conclusion.as_deref() == Some("skipped"));
+                let skipped_stages = skipped.map(|job| plain(&self.net.log, &job.name)).collect();
+                Ok(Details { skipped_stages, ..Details::default() })
+            }
+            State::Ended(Ending::Failed(_)) if depth == DetailLevel::Full => {
+                self.failed_jobs(run, SHOWN_LOGS).await
+            }
+            State::Ended(Ending::Failed(_)) if depth == DetailLevel::Names => {
+                self.failed_jobs(run, 0).await
+            }
+            _ => Ok(Details::default()),
         }
-        let has_failed = |conclusion: &Option<String>| {
-            matches!(conclusion.as_deref(), Some("failure" | "timed_out"))
-        };
-        for job in Actions(&self.github).jobs(run.id).await? {
-            if run.state.has_passed() && job.conclusion.as_deref() == Some("skipped") {
-                details.skipped_stages.push(plain(log, &job.name));
-            }
-            // Checks made through the API are listed among the jobs, without steps.
-            if run.state.has_passed()
-                || !has_failed(&job.conclusion)
-                || job.steps.is_empty()
-                || details.problems.len() >= 10
-            {
-                continue;
-            }
-            let url = format!("{}/job/{}", run.link.url, job.id);
-            let step =
-                job.steps.iter().find(|step| has_failed(&step.conclusion)).map(|step| &step.name);
-            let places = [Some(&job.name), step].into_iter().flatten();
-            let places =
-                places.map(|name| Place { name: plain(log, name), url: Some(url.clone()) });
-            let mut problem = Problem { places: places.collect(), ..Problem::default() };
-            if depth == DetailLevel::Full && details.problems.len() < 3 {
-                let text = Actions(&self.github)
-                    .log_end(job.id, log_tail::BYTES)
-                    .await
-                    .unwrap_or_default();
-                // The runner's own tidying follows the last error.
-                let end = text.rfind("##[error]").and_then(|at| Some(at + text[at..].find('\n')?));
-                problem.log_tail = log_tail::clean(
-                    log,
-                    &text[..end.unwrap_or(text.len())],
-                    text.len() >= log_tail::BYTES,
-                );
-            }
-            details.problems.push(problem);
-        }
-        Ok(details)
+    }
+
+    async fn failures(&self, run: &ObservedRun) -> Result<Details> {
+        self.failed_jobs(run, MATCHED_LOGS).await
     }
 }

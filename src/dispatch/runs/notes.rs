@@ -1,26 +1,37 @@
 //! What there is to say about runs beyond their state. None of it changes a verdict.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use crate::dispatch::context::{Context, WIDTH};
-use crate::gate::{DetailLevel, ObservedRun, TrackedRun};
+use crate::gate::{DetailLevel, ObservedRun, Origin, TrackedRun, Tracker};
 use crate::net::together;
-use crate::plan::RunId;
+use crate::plan::{Plan, RunId};
 use crate::report::Details;
+use crate::rules::filled;
+use crate::schedule::{Ending, State};
+use crate::systems::BaselineQuery;
 use crate::time::{MINUTE, SECOND, later};
 
 const MOST_EXPLAINED_FAILURES: usize = 50;
+const MOST_COMPARED_FAILURES: usize = 10;
 const ACTIVITIES_A_ROUND: usize = 10;
 const ROUND: Duration = MINUTE.saturating_mul(5);
 const LONGEST_DELAY: Duration = SECOND.saturating_mul(30);
 
+/// The id, attempt and state of the run that details are about.
+type About = (u64, u32, State);
+
 pub struct Notes {
-    /// By run, with the id and attempt that they are about.
-    details: Vec<Option<((u64, u32), Details)>>,
+    /// By run.
+    details: Vec<Option<(About, Details)>>,
     activities: Vec<Option<String>>,
     failures: usize,
+    /// Failures that are explained, and not yet set beside the target branch.
+    to_compare: Vec<RunId>,
+    compared: usize,
     next_round: Timestamp,
     /// Where the next round begins, so that every run gets its turn.
     next_run: RunId,
@@ -32,14 +43,16 @@ impl Notes {
             details: vec![None; runs],
             activities: vec![None; runs],
             failures: 0,
+            to_compare: Vec::new(),
+            compared: 0,
             next_round: later(now, MINUTE),
             next_run: 0,
         }
     }
 
     pub fn details(&self, run: RunId, seen: &ObservedRun) -> Option<&Details> {
-        let (about, details) = self.details[run].as_ref()?;
-        (*about == (seen.id, seen.mark.attempt)).then_some(details)
+        let (subject, details) = self.details[run].as_ref()?;
+        (*subject == about(seen)).then_some(details)
     }
 
     pub fn activity(&self, run: RunId) -> Option<&str> {
@@ -51,10 +64,12 @@ impl Notes {
         let mut due = Vec::new();
         for (run, tracked) in runs.iter().enumerate() {
             let Some(seen) = tracked.current().filter(|seen| seen.state.has_ended()) else {
+                // A run that is restarted by hand keeps its id and attempt.
+                self.details[run] = None;
                 continue;
             };
             if self.details(run, seen).is_none() {
-                self.details[run] = Some(((seen.id, seen.mark.attempt), Details::default()));
+                self.details[run] = Some((about(seen), Details::default()));
                 self.failures += usize::from(!seen.state.has_passed());
                 due.extend(
                     (seen.state.has_passed() || self.failures <= MOST_EXPLAINED_FAILURES)
@@ -68,15 +83,53 @@ impl Notes {
             true => context.systems.of(&seen.job)?.explain(seen, level).await,
             false => Ok(Details::default()),
         });
-        for ((run, _), result) in due.iter().zip(together(WIDTH, asked).await) {
+        for ((run, seen), result) in due.iter().zip(together(WIDTH, asked).await) {
             match (result, &mut self.details[*run]) {
-                (Ok(found), Some((_, details))) => *details = found,
+                (Ok(found), Some((_, details))) => {
+                    *details = found;
+                    let has_failed = matches!(seen.state, State::Ended(Ending::Failed(_)));
+                    self.to_compare.extend(has_failed.then_some(*run));
+                }
                 (Err(error), _) => {
                     context.net.log.info(&format!("A run's details cannot be read: {error}"))
                 }
                 (Ok(_), None) => {}
             }
         }
+    }
+
+    /// Sets the failures that were just explained beside the target branch's newest run.
+    pub async fn compare_with_target(
+        &mut self,
+        context: &Context,
+        plan: &Plan<'_>,
+        tracker: &Tracker<'_>,
+        level: DetailLevel,
+    ) {
+        let due = std::mem::take(&mut self.to_compare);
+        let subject = tracker.subject;
+        let has_target = matches!(subject.origin, Origin::PullRequest(_) | Origin::MergeGroup);
+        if !has_target || level == DetailLevel::None {
+            return;
+        }
+        // One at a time, since the rows of a matrix share what is read.
+        let compared = async {
+            for run in due.into_iter().take(MOST_COMPARED_FAILURES - self.compared) {
+                let known = tracker.runs[run].current().zip(self.details[run].as_mut());
+                let Some((seen, (_, details))) = known else { continue };
+                let Ok(system) = context.systems.of(&seen.job) else { continue };
+                self.compared += 1;
+                let query = BaselineQuery { run: seen, details, subject, row: row_of(plan, run) };
+                match system.baseline(&query).await {
+                    Ok(baseline) => details.baseline = baseline,
+                    Err(error) => context
+                        .net
+                        .log
+                        .info(&format!("The target branch's run cannot be read: {error}")),
+                }
+            }
+        };
+        context.net.within(LONGEST_DELAY, compared).await;
     }
 
     /// Asks what some of the awaited runs are doing, if a round is due. Tells whether one was.
@@ -97,4 +150,17 @@ impl Notes {
         self.next_round = later(context.net.now(), ROUND);
         true
     }
+}
+
+fn about(run: &ObservedRun) -> About {
+    (run.id, run.mark.attempt, run.state.clone())
+}
+
+/// The parameters that a matrix's row gives its run.
+fn row_of(plan: &Plan<'_>, run: RunId) -> Option<BTreeMap<String, String>> {
+    plan.stage_of(run).component.matrix.as_ref()?;
+    let run = &plan.runs[run];
+    let mut parameters = filled(&run.parameters, |_| None);
+    parameters.retain(|name, _| run.row.get(name).is_some());
+    Some(parameters)
 }

@@ -11,7 +11,7 @@ use crate::dispatch::context::Context;
 use crate::dispatch::outcome::fact;
 use crate::dispatch::plan_inputs::PlanInputs;
 use crate::error::Result;
-use crate::gate::{ObservedRun, Subject, TrackedRun, Tracker};
+use crate::gate::{ObservedRun, Pull, Subject, TrackedRun, Tracker};
 use crate::plan::{Plan, RunId};
 use crate::report::RunView;
 use crate::rules::{Placeholder, filled};
@@ -27,6 +27,8 @@ pub struct Runs<'a> {
     pub inputs: &'a PlanInputs,
     pub tracker: Tracker<'a>,
     pub notes: Notes,
+    /// As it was when the plan was made.
+    pull: Option<Pull>,
     /// Since when every start has been held up.
     pub(super) deferred: Option<Timestamp>,
     /// The links that the log has.
@@ -40,12 +42,13 @@ impl<'a> Runs<'a> {
         plan: &'a Plan<'a>,
         inputs: &'a PlanInputs,
         subject: &'a Subject,
+        pull: Option<Pull>,
         known: &BTreeMap<Digest, TrackedRun>,
     ) -> Result<Self> {
         let mut tracked = Vec::with_capacity(plan.runs.len());
         let key = subject.key();
-        for stage in &plan.stages {
-            let job = context.systems.of(stage.job)?.resolve(stage.job).await?;
+        let jobs = Vec::from_iter(plan.stages.iter().map(|stage| stage.job));
+        for (stage, job) in plan.stages.iter().zip(context.systems.resolve(&jobs).await?) {
             for definition in stage.runs.clone().map(|run| plan.definition(run)) {
                 let timeout = stage.component.timeout;
                 let new = || {
@@ -62,6 +65,7 @@ impl<'a> Runs<'a> {
             context,
             plan,
             inputs,
+            pull,
         })
     }
 
@@ -94,7 +98,20 @@ impl<'a> Runs<'a> {
         };
         let parameters = filled(&self.plan.runs[run].parameters, value_of);
         let variables = filled(&self.plan.runs[run].variables, value_of);
-        StartRequest { job: &runs[run].job, subject, commit, mark, parameters, variables }
+        let pin = |(alias, other): (&str, RunId)| {
+            (alias.to_owned(), runs[other].current().map(|it| it.id))
+        };
+        StartRequest {
+            job: &runs[run].job,
+            subject,
+            commit,
+            mark,
+            parameters,
+            variables,
+            run_as: self.plan.stage_of(run).component.run_as,
+            pull: self.pull.as_ref(),
+            artifacts: self.plan.pinned_runs(run).map(pin).collect(),
+        }
     }
 
     pub(super) fn announce(&self, verb: &str, run: RunId, seen: &ObservedRun) {

@@ -10,6 +10,7 @@ use crate::dispatch::context::Context;
 use crate::dispatch::plan_inputs::rules_at;
 use crate::error::{Error, Result};
 use crate::gate::{ObservedRun, Origin};
+use crate::github::Actions;
 use crate::github::{Pull, WorkflowRun};
 use crate::schedule::{Ending, State};
 use crate::sha::Sha;
@@ -61,7 +62,12 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Discovere
         jobs.extend(rules.flatten().iter().flat_map(cancel::listed_jobs));
     }
     let lately = earlier(net.now(), 2 * HOUR);
-    let search = Search { subject: None, jobs: &jobs, since: earlier(net.now(), 48 * HOUR) };
+    let search = Search {
+        subject: None,
+        jobs: &jobs,
+        since: earlier(net.now(), 48 * HOUR),
+        triggered: false,
+    };
     let (found, mut errors) = context.systems.find(&search, &[]).await?;
     // Shut out of the only system in use, the sweep could do nothing for any gate.
     if let Some(refusal) =
@@ -86,7 +92,8 @@ pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Discovere
     let groups = groups(runs);
 
     // Read after the runs, so that a pull request found closed has started none of them since.
-    let ended = |conclusion| github.runs_that_ended(conclusion);
+    let actions = Actions(github);
+    let ended = |conclusion| actions.runs_that_ended(conclusion);
     let (pulls, failed, cancelled, succeeded) =
         join4(open_pulls(context), ended("failure"), ended("cancelled"), ended("success")).await;
     // A job that detached has succeeded, and outside a pull request only its runs tell of its gate.

@@ -1,31 +1,42 @@
-//! A build as Azure writes it, and what that says about a run of ours.
+//! A build as Azure writes it.
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Azure;
+use super::client::parse_time;
 use crate::digest::Digest;
-use crate::gate::{Mark, ObservedRun, Retry, Scope};
-use crate::report::Link;
+use crate::gate::{Origin, Subject};
 use crate::rules::{Job, Pipeline};
 use crate::schedule::{Ending, State};
 use crate::sha::Sha;
-use crate::systems::Unmarked;
-use crate::time::later;
 
+/// Keys of `triggerInfo`.
+const OUR_PREFIX: &str = "dispatch-azure-ci.";
+pub const MARK_KEY: &str = "dispatch-azure-ci.mark";
+pub const GIVEN_KEY: &str = "dispatch-azure-ci.given";
+pub const HEAD_KEY: &str = "pr.sourceSha";
+
+/// Of the variables that a pull request's build has.
+pub const PULL_REQUEST_PREFIX: &str = "system.pullRequest.";
+
+/// Also reads what the Runs API shows of one. Its times are on Azure's clock.
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Build {
     pub id: u64,
-    definition: Option<Definition>,
+    definition: Option<DefinitionReference>,
+    build_number: Option<String>,
+    repository: Value,
+    resources: Value,
     pub source_branch: Option<String>,
     source_version: Option<String>,
     status: Option<String>,
     result: Option<String>,
     reason: Option<String>,
-    pub queue_time: Option<String>,
+    queue_time: Option<String>,
     start_time: Option<String>,
     finish_time: Option<String>,
     deleted: Option<bool>,
@@ -40,7 +51,7 @@ pub struct Build {
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Definition {
+struct DefinitionReference {
     id: u32,
     queue_status: Option<String>,
 }
@@ -57,12 +68,17 @@ struct Validation {
 }
 
 impl Build {
-    fn job(&self) -> Option<Job> {
-        Some(Job::Pipeline(Pipeline::Id(self.definition.as_ref()?.id)))
+    pub fn pipeline(&self) -> Option<u32> {
+        Some(self.definition.as_ref()?.id)
+    }
+
+    pub fn job(&self) -> Option<Job> {
+        Some(Job::Pipeline(Pipeline::Id(self.pipeline()?)))
     }
 
     pub fn commit(&self) -> Option<Sha> {
-        Sha::parse(self.source_version.as_ref()?)
+        let in_runs_api = self.resources["repositories"]["self"]["version"].as_str();
+        Sha::parse(self.source_version.as_deref().or(in_runs_api)?)
     }
 
     pub fn caller(&self) -> Option<&str> {
@@ -73,18 +89,97 @@ impl Build {
         self.tags.as_deref().unwrap_or_default()
     }
 
-    fn labels(&self) -> impl Iterator<Item = &str> {
-        let trigger_info =
-            self.trigger_info.iter().flat_map(|info| info.values().filter_map(Value::as_str));
-        self.tags().iter().map(String::as_str).chain(trigger_info)
+    pub fn trigger_fact(&self, key: &str) -> Option<&str> {
+        self.trigger_info.as_ref()?.get(key)?.as_str()
     }
 
-    /// A pipeline can tag its own runs, so one that a trigger started is never ours.
-    fn is_queued_by_hand(&self) -> bool {
-        matches!(self.reason.as_deref(), None | Some("manual" | "userCreated"))
+    pub fn has_trigger_info(&self) -> bool {
+        self.trigger_info.as_ref().is_some_and(|info| !info.is_empty())
     }
 
-    fn is_paused(&self) -> bool {
+    /// What we put in its trigger info, and its tags. Other trigger info is an author's own text.
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        let facts =
+            self.trigger_info.iter().flatten().filter(|(key, _)| key.starts_with(OUR_PREFIX));
+        facts.filter_map(|(_, value)| value.as_str()).chain(self.tags().iter().map(String::as_str))
+    }
+
+    pub fn reason(&self) -> &str {
+        self.reason.as_deref().unwrap_or("manual")
+    }
+
+    /// Whether one of Azure's own triggers started it, and neither a person nor `run-as`.
+    pub fn is_triggered(&self) -> bool {
+        !matches!(self.reason(), "manual" | "userCreated") && self.trigger_fact(MARK_KEY).is_none()
+    }
+
+    pub fn target_branch(&self) -> Option<String> {
+        let variables = self.variables()?;
+        let name = variables.get(&format!("{PULL_REQUEST_PREFIX}targetBranch"))?.as_str()?;
+        Some(name.strip_prefix("refs/heads/").unwrap_or(name).to_owned())
+    }
+
+    /// Its commit, if the reason is a push.
+    pub fn pushed_commit(&self) -> Option<Sha> {
+        self.commit().filter(|_| matches!(self.reason(), "individualCI" | "batchedCI"))
+    }
+
+    /// The pull request or merge group that it was started for.
+    pub fn triggering_subject(&self) -> Option<Subject> {
+        let git_ref = self.source_branch.as_deref()?;
+        if self.reason() == "pullRequest" {
+            let number =
+                git_ref.strip_prefix("refs/pull/")?.strip_suffix("/merge")?.parse().ok()?;
+            let head = Sha::parse(self.trigger_fact(HEAD_KEY)?)?;
+            return Some(Subject::pull_request(number, head, &self.target_branch()?));
+        }
+        let (target, _) =
+            git_ref.strip_prefix("refs/heads/gh-readonly-queue/")?.rsplit_once('/')?;
+        let on_target = Subject::pull_request(0, self.pushed_commit()?, target);
+        Some(Subject { origin: Origin::MergeGroup, git_ref: git_ref.to_owned(), ..on_target })
+    }
+
+    pub fn is_of_repository(&self, name: &str) -> bool {
+        self.repository["id"].as_str().is_some_and(|id| id.eq_ignore_ascii_case(name))
+    }
+
+    pub fn number(&self) -> Option<&str> {
+        self.build_number.as_deref()
+    }
+
+    pub fn resource_version(&self, alias: &str) -> Option<&str> {
+        self.resources["pipelines"][alias]["version"].as_str()
+    }
+
+    /// Azure writes a boolean back as `True`.
+    pub fn has_parameters(&self, wanted: &BTreeMap<String, String>) -> bool {
+        let shown = |name| self.template_parameters.as_ref()?.get(name)?.as_str();
+        wanted
+            .iter()
+            .all(|(name, value)| shown(name).is_some_and(|it| it.eq_ignore_ascii_case(value)))
+    }
+
+    pub fn queued(&self) -> Option<Timestamp> {
+        parse_time(self.queue_time.as_deref())
+    }
+
+    pub fn started(&self) -> Option<Timestamp> {
+        parse_time(self.start_time.as_deref())
+    }
+
+    pub fn finished(&self) -> Option<Timestamp> {
+        parse_time(self.finish_time.as_deref()).filter(|_| self.state().has_ended())
+    }
+
+    pub fn is_going(&self) -> bool {
+        matches!(self.state(), State::Queued | State::Running)
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.deleted == Some(true)
+    }
+
+    pub fn is_paused(&self) -> bool {
         self.definition.as_ref().is_some_and(|it| it.queue_status.as_deref() == Some("paused"))
     }
 
@@ -109,7 +204,7 @@ impl Build {
     /// `result` lingers from an earlier attempt, so it counts only in a completed build.
     pub fn state(&self) -> State {
         match (self.status.as_deref(), self.result.as_deref()) {
-            _ if self.deleted == Some(true) => State::Ended(Ending::Deleted),
+            _ if self.is_deleted() => State::Ended(Ending::Deleted),
             (Some("completed"), result) => State::Ended(match result {
                 Some("succeeded") => Ending::Passed,
                 Some("partiallySucceeded") => Ending::PassedWithIssues,
@@ -121,71 +216,5 @@ impl Build {
             (Some("inProgress"), _) => State::Running,
             _ => State::Queued,
         }
-    }
-}
-
-impl Azure {
-    /// Its tags and trigger info, and what we wrote that Azure may not show yet.
-    fn labels(&self, build: &Build) -> Vec<String> {
-        let written = self.written.borrow().get(&build.id).cloned().unwrap_or_default();
-        build.labels().map(str::to_owned).chain(written).collect()
-    }
-
-    pub(super) fn recognise(&self, build: &Build) -> Option<ObservedRun> {
-        let mark =
-            self.labels(build).iter().filter_map(|label| Mark::from_tag(self.scope, label)).min();
-        let (job, commit) = (build.job()?, build.commit()?);
-        let run =
-            self.observed_run(job, build.id, mark.filter(|_| build.is_queued_by_hand())?, commit);
-        Some(self.refreshed(&run, build))
-    }
-
-    pub(super) fn unmarked(&self, build: &Build) -> Option<Unmarked> {
-        let is_bare = !self.labels(build).iter().any(|label| Scope::is_any_mark(label));
-        let queued = self.client.time(build.queue_time.as_deref())?;
-        let run = Unmarked { job: build.job()?, id: build.id, commit: build.commit()?, queued };
-        (is_bare && build.is_queued_by_hand()).then_some(run)
-    }
-
-    pub(super) fn observed_run(&self, job: Job, id: u64, mark: Mark, commit: Sha) -> ObservedRun {
-        let link = Link { id: Some(id), url: self.client.page_of(id) };
-        ObservedRun::new(job, id, mark, commit, self.client.net().now(), link)
-    }
-
-    pub(super) fn refreshed(&self, known: &ObservedRun, build: &Build) -> ObservedRun {
-        let (net, labels) = (self.client.net(), self.labels(build));
-        let time = |text: &Option<String>| self.client.time(text.as_deref());
-        let mut run = ObservedRun {
-            state: build.state(),
-            queued: time(&build.queue_time).unwrap_or(known.queued),
-            started: time(&build.start_time),
-            finished: time(&build.finish_time).filter(|_| build.state().has_ended()),
-            link: Link { id: Some(build.id), url: self.client.page_of(build.id) },
-            is_open: labels.contains(&self.scope.open_tag()),
-            resists_retry: false,
-            is_paused: build.is_paused(),
-            mark: known.mark.clone().with_tags(self.scope, &labels),
-            ..known.clone()
-        };
-        let Some(retry) =
-            labels.iter().filter_map(|label| Retry::from_tag(self.scope, label)).max()
-        else {
-            return run;
-        };
-        let has_begun = !run.state.has_ended()
-            || run.state == State::Ended(Ending::Deleted)
-            || build.ending() != retry.replaces;
-        if !has_begun && net.now() > later(retry.asked, net.intervals.write_lag()) {
-            run.mark.attempt = retry.attempt.saturating_sub(1);
-            run.resists_retry = true;
-            return run;
-        }
-        run.mark.attempt = retry.attempt;
-        run.queued = retry.asked;
-        run.started = run.started.map(|started| started.max(retry.asked));
-        if !has_begun {
-            (run.state, run.started, run.finished) = (State::Queued, None, None);
-        }
-        run
     }
 }

@@ -1,70 +1,79 @@
 //! Azure Pipelines. A run is marked with tags, after it is queued.
 
-mod auth;
+mod artifacts;
+mod baseline;
 mod build;
+mod builds;
+mod checkout;
 mod client;
-mod details;
+mod failures;
 mod pipelines;
 mod queue;
+mod rejection;
 mod retry;
+mod search;
+mod sign_in;
+mod tags;
+mod test_results;
 mod timeline;
+mod trigger;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-pub use auth::{AzureCredential, Federation};
-use build::Build;
-use client::Client;
-pub use client::project_url;
-use serde_json::json;
-use tokio::sync::OnceCell;
+use baseline::Baselines;
+use builds::Builds;
+pub use client::{AzureClient, project_url};
+use failures::Inspection;
+pub use pipelines::Pipelines;
+use queue::Queue;
+pub use search::HostedRepository;
+pub use sign_in::{AzureCredential, Federation};
+use timeline::Timeline;
 
-use super::{Found, Search, Start, StartRequest, System, Unmarked};
-use crate::error::{Error, Result, optional};
-use crate::gate::{DetailLevel, ObservedRun, Retry, Scope};
-use crate::net::{Base, Call, Net, together};
-use crate::report::Details;
+use super::log_tail::MATCHED_LOGS;
+use super::system::{BaselineQuery, Search, StartRequest, System};
+use crate::error::Result;
+use crate::gate::{DetailLevel, Found, ObservedRun, Scope, Start, Unmarked};
+use crate::report::{Baseline, Details};
 use crate::rules::{Job, Pipeline};
 
-/// Longer lists of ids have been answered with "not found".
-const IDS_A_CALL: usize = 100;
-
 pub struct Azure {
-    client: Client,
-    scope: Scope,
-    definitions: OnceCell<Vec<pipelines::Definition>>,
-    caller: OnceCell<Option<String>>,
-    /// By build, the tags that we have put on it or still owe it.
-    written: RefCell<BTreeMap<u64, Vec<String>>>,
-    owed: RefCell<BTreeSet<u64>>,
-    /// Unmarked builds that were read in full.
-    examined: RefCell<BTreeMap<u64, Build>>,
+    builds: Rc<Builds>,
+    queue: Queue,
+    pipelines: Pipelines,
+    baselines: Baselines,
+    repository: HostedRepository,
     /// By id and attempt, the runs that were found to take no retry in place.
     declined: RefCell<BTreeSet<(u64, u32)>>,
 }
 
 impl Azure {
-    pub fn new(net: Rc<Net>, project: Base, credential: AzureCredential, scope: Scope) -> Self {
+    pub fn new(client: AzureClient, scope: Scope, repository: HostedRepository) -> Self {
+        let client = Rc::new(client);
+        let builds = Rc::new(Builds::new(client.clone(), scope));
         Self {
-            client: Client::new(net, project, credential),
-            scope,
-            definitions: OnceCell::new(),
-            caller: OnceCell::new(),
-            written: RefCell::default(),
-            owed: RefCell::default(),
-            examined: RefCell::default(),
+            queue: Queue::new(builds.clone(), repository.page.clone()),
+            builds,
+            pipelines: Pipelines::new(client),
+            baselines: Baselines::default(),
+            repository,
             declined: RefCell::default(),
         }
     }
 
-    fn builds(&self) -> Call {
-        Call::get(self.client.at("build/builds")).query("queryOrder", "queueTimeDescending")
+    fn inspection(&self, run: &ObservedRun, depth: DetailLevel) -> Inspection<'_> {
+        Inspection { builds: &self.builds, repository: &self.repository.name, id: run.id, depth }
     }
 
-    async fn build(&self, id: u64) -> Result<Option<Build>> {
-        optional(self.client.get(Call::get(self.client.at(&format!("build/builds/{id}")))).await)
+    /// Whether we may write to the run. Of a recalled one, only Azure can say who started it.
+    async fn is_ours(&self, run: &ObservedRun) -> Result<bool> {
+        if run.is_triggered || !run.is_recalled() {
+            return Ok(!run.is_triggered);
+        }
+        Ok(self.builds.get(run.id).await?.is_some_and(|build| !build.is_triggered()))
     }
 }
 
@@ -74,50 +83,26 @@ impl System for Azure {
         matches!(job, Job::Pipeline(_))
     }
 
-    async fn resolve(&self, job: &Job) -> Result<Job> {
-        match job {
-            Job::Pipeline(pipeline) => Ok(Job::Pipeline(Pipeline::Id(self.id_of(pipeline).await?))),
-            other => Ok(other.clone()),
-        }
+    async fn resolve(&self, jobs: &[&Job]) -> Result<Vec<Job>> {
+        let pipelines = jobs.iter().filter_map(|job| match job {
+            Job::Pipeline(pipeline) => Some(pipeline),
+            _ => None,
+        });
+        let ids = self.pipelines.ids_of(&Vec::from_iter(pipelines)).await?;
+        Ok(ids.into_iter().map(|id| Job::Pipeline(Pipeline::Id(id))).collect())
     }
 
     async fn start(&self, request: &StartRequest<'_>) -> Result<Start> {
-        self.queue(request).await
+        self.queue.start(request).await
     }
 
     async fn find(&self, search: &Search<'_>) -> Result<Found> {
-        self.pay_owed_tags().await;
-        let call = self.builds().query("$top", 500);
-        // A pull request's ref is its own, and any of its runs may matter. A branch has years of them.
-        let since =
-            search.subject.filter(|it| it.origin.pull_request().is_none()).map(|_| search.since);
-        let call = match (search.subject, since) {
-            (None, _) => call
-                .query("tagFilters", self.scope.open_tag())
-                .query("deletedFilter", "includeDeleted"),
-            (Some(subject), None) => call.query("branchName", &subject.git_ref),
-            (Some(subject), Some(since)) => {
-                call.query("branchName", &subject.git_ref).query("minTime", since)
-            }
-        };
-        let is_old = |build: &Build| {
-            self.client.time(build.queue_time.as_deref()).is_some_and(|time| Some(time) < since)
-        };
-        let builds = self.client.list(call, is_old).await.map_err(|error| match error {
-            Error::Refused { message, .. } => Error::Credential(format!(
-                "the builds of `azure-devops-project-url` cannot be listed ({message}); check the address, and that the credential may view builds"
-            )),
-            other => other,
-        })?;
-        let on_ref = |build: &&Build| {
-            search.subject.is_none_or(|it| build.source_branch.as_ref() == Some(&it.git_ref))
-        };
-        let builds = builds.iter().filter(on_ref);
-        Ok(Found {
-            ours: builds.clone().filter_map(|build| self.recognise(build)).collect(),
-            unmarked: builds.filter_map(|build| self.unmarked(build)).collect(),
-            ..Found::default()
-        })
+        self.builds.tags.pay_owed().await;
+        search::find(&self.builds, &self.repository, search).await
+    }
+
+    async fn identify(&self, link: &str) -> Result<Option<ObservedRun>> {
+        search::identify(&self.builds, &self.repository, link).await
     }
 
     async fn claim(
@@ -125,89 +110,61 @@ impl System for Azure {
         run: &Unmarked,
         request: &StartRequest<'_>,
     ) -> Result<Option<ObservedRun>> {
-        self.adopt_untagged(run.id, request).await
+        self.queue.adopt(run.id, request).await
     }
 
     async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
-        self.pay_owed_tags().await;
-        let lists = runs.chunks(IDS_A_CALL).map(|runs| {
-            let ids = Vec::from_iter(runs.iter().map(|run| run.id.to_string())).join(",");
-            self.client.list::<Build>(self.builds().query("buildIds", ids), |_| false)
-        });
-        let mut builds = BTreeMap::new();
-        for list in together(4, lists).await {
-            builds.extend(optional(list)?.into_iter().flatten().map(|build| (build.id, build)));
-        }
-        let mut fresh = Vec::new();
-        for &run in runs {
-            let build = match builds.remove(&run.id) {
-                None => self.build(run.id).await?,
-                listed => listed,
-            };
-            fresh.push(build.map_or_else(|| run.deleted(), |build| self.refreshed(run, &build)));
-        }
-        Ok(fresh)
+        self.builds.tags.pay_owed().await;
+        self.builds.observe(runs).await
     }
 
     /// A no is remembered, so that asking cannot keep holding up the new run under a rate limit.
     async fn retry(&self, run: &ObservedRun) -> Result<Option<ObservedRun>> {
         let attempt = (run.id, run.mark.attempt);
-        if self.declined.borrow().contains(&attempt) {
+        if run.is_triggered || self.declined.borrow().contains(&attempt) {
             return Ok(None);
         }
-        let retried = self.retry_in_place(run).await?;
+        let retried = retry::in_place(&self.builds, run).await?;
         self.declined.borrow_mut().extend(retried.is_none().then_some(attempt));
         Ok(retried)
     }
 
     async fn cancel(&self, run: &ObservedRun) -> Result<()> {
-        let call = Call::patch(self.client.at(&format!("build/builds/{}", run.id)));
-        optional(self.client.send(call.json(&json!({ "status": "cancelling" }))).await).map(drop)
+        if self.is_ours(run).await? { self.builds.cancel(run.id).await } else { Ok(()) }
     }
 
     async fn restart_clock(&self, run: &ObservedRun) -> ObservedRun {
-        let (asked, replaces) = (self.client.net().now(), Build::default().ending());
-        let retry = Retry { attempt: run.mark.attempt, asked, replaces };
-        self.put_tags(run.id, vec![retry.tag(self.scope)]).await;
-        ObservedRun { queued: asked, ..run.clone() }
+        self.builds.restart_clock(run, self.builds.client.net().now()).await
     }
 
     async fn mark_open(&self, run: &ObservedRun) {
-        self.put_tags(run.id, self.first_tags(&run.mark)).await;
-    }
-
-    async fn finish_marking(&self) {
-        let net = self.client.net();
-        let give_up = crate::time::later(net.now(), net.intervals.retry_window());
-        self.pay_owed_tags().await;
-        while !self.owed.borrow().is_empty()
-            && !net.is_shutting_down()
-            && net.now() < give_up
-            && net.pause(net.intervals.short_poll()).await.is_ok()
-        {
-            self.pay_owed_tags().await;
+        let tags = &self.builds.tags;
+        if self.is_ours(run).await.unwrap_or(false) {
+            tags.put(run.id, tags.of_new_run(&run.mark)).await;
         }
     }
 
+    async fn finish_marking(&self) {
+        self.builds.tags.settle().await;
+    }
+
     async fn mark_done(&self, run: &ObservedRun) -> Result<()> {
-        let open = self.scope.open_tag();
-        self.written.borrow_mut().entry(run.id).or_default().retain(|tag| *tag != open);
-        let url = |rest: &str| self.client.at(&format!("build/builds/{}/tags{rest}", run.id));
-        let call = |version: &str| {
-            let call = match version < "6" {
-                true => Call::delete(url(&format!("/{open}"))),
-                false => Call::patch(url("")).json(&json!({ "tagsToRemove": [open] })),
-            };
-            Ok(call.query("api-version", version).brief())
-        };
-        optional(self.client.send_versioned(call).await).map(drop)
+        if self.is_ours(run).await? { self.builds.tags.close(run.id).await } else { Ok(()) }
     }
 
     async fn explain(&self, run: &ObservedRun, depth: DetailLevel) -> Result<Details> {
-        self.details(run, depth).await
+        self.inspection(run, depth).explain(run).await
+    }
+
+    async fn failures(&self, run: &ObservedRun) -> Result<Details> {
+        self.inspection(run, DetailLevel::Full).of_failure(MATCHED_LOGS).await
+    }
+
+    async fn baseline(&self, query: &BaselineQuery<'_>) -> Result<Option<Baseline>> {
+        self.baselines.compare(&self.builds, query).await
     }
 
     async fn activity(&self, run: &ObservedRun) -> Result<Option<String>> {
-        Ok(self.timeline(run.id).await?.activity())
+        Ok(Timeline::read(&self.builds.client, run.id).await?.activity())
     }
 }

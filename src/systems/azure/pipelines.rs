@@ -1,19 +1,21 @@
 //! Pipelines by name, and whether one would take a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
-use super::Azure;
+use super::client::AzureClient;
 use crate::error::{Error, Result};
 use crate::net::Call;
 use crate::rules::Pipeline;
-use crate::text::{quoted, some_of, suggestion};
+use crate::text::{nearest, quoted, some_of};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Definition {
+struct ListedPipeline {
     id: u32,
     name: String,
     #[serde(default)]
@@ -22,7 +24,7 @@ pub struct Definition {
     queue_status: Option<String>,
 }
 
-impl Definition {
+impl ListedPipeline {
     fn full_name(&self) -> String {
         format!("{}/{}", self.path.replace('\\', "/").trim_end_matches('/'), self.name)
     }
@@ -37,44 +39,58 @@ impl Definition {
     }
 }
 
-impl Azure {
-    /// Listed once and matched here, since Azure's own filter misses some names.
-    async fn all_definitions(&self) -> Result<&Vec<Definition>> {
-        let call = Call::get(self.client.at("build/definitions"));
-        let call = call.query("queryOrder", "definitionNameAscending").query("$top", 1000);
-        self.definitions.get_or_try_init(|| self.client.list(call, |_| false)).await
+/// Of each kind of mistake.
+const MOST_NAMED: usize = 20;
+
+pub struct Pipelines {
+    client: Rc<AzureClient>,
+    listed: OnceCell<Vec<ListedPipeline>>,
+}
+
+impl Pipelines {
+    pub fn new(client: Rc<AzureClient>) -> Self {
+        Self { client, listed: OnceCell::new() }
     }
 
-    pub(super) async fn id_of(&self, pipeline: &Pipeline) -> Result<u32> {
-        let name = match pipeline {
-            Pipeline::Id(id) => return Ok(*id),
-            Pipeline::Name(name) => name,
+    /// Listed once and matched here, since Azure's own filter misses some names:
+    /// <https://github.com/Azure/azure-devops-cli-extension/issues/1476>
+    async fn all_definitions(&self) -> Result<&Vec<ListedPipeline>> {
+        let call = Call::get(self.client.at("build/definitions"));
+        let call = call.query("queryOrder", "definitionNameAscending").query("$top", 1000);
+        let list = async || {
+            let mut listed: Vec<ListedPipeline> = self.client.list(call, |_| false).await?;
+            listed.retain(|it| it.quality.as_deref() != Some("draft"));
+            listed.sort_by_key(|it| it.id);
+            listed.dedup_by_key(|it| it.id);
+            Ok(listed)
         };
-        let all = self.all_definitions().await?;
-        let all = all.iter().filter(|definition| definition.quality.as_deref() != Some("draft"));
-        let found =
-            BTreeMap::from_iter(all.clone().filter(|it| it.is_called(name)).map(|it| (it.id, it)));
-        let problem = match Vec::from_iter(found.values())[..] {
-            [only] => return Ok(only.id),
-            [] => {
-                let shown = |it: &Definition| {
-                    if name.contains(['/', '\\']) { it.full_name() } else { it.name.clone() }
-                };
-                let names = Vec::from_iter(all.map(shown));
-                format!(
-                    "no pipeline is called {}; {}",
-                    quoted(name),
-                    suggestion(name, names.iter().map(String::as_str))
-                )
+        self.listed.get_or_try_init(list).await
+    }
+
+    /// Fails with every name that fits no pipeline, or several.
+    pub async fn ids_of(&self, pipelines: &[&Pipeline]) -> Result<Vec<u32>> {
+        let (mut ids, mut unknown, mut ambiguous) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        for pipeline in pipelines {
+            let name = match pipeline {
+                Pipeline::Name(name) => &**name,
+                Pipeline::Id(id) => {
+                    ids.push(*id);
+                    continue;
+                }
+            };
+            let all = self.all_definitions().await?;
+            match &Vec::from_iter(all.iter().filter(|it| it.is_called(name)))[..] {
+                [only] => ids.push(only.id),
+                [] => _ = unknown.insert(name),
+                several => _ = ambiguous.insert(several_called(name, several)),
             }
-            ref several => {
-                let names =
-                    several.iter().map(|it| format!("{} (id {})", quoted(&it.full_name()), it.id));
-                let names = some_of(names, 20, several.len());
-                format!("several pipelines are called {}; write one of {names}", quoted(name))
-            }
-        };
-        Err(Error::Input(problem))
+        }
+        if ids.len() == pipelines.len() {
+            return Ok(ids);
+        }
+        let unknown = none_called(&unknown, self.all_definitions().await?);
+        let problems = unknown.into_iter().chain(ambiguous.into_iter().take(MOST_NAMED));
+        Err(Error::Input(Vec::from_iter(problems).join("\n")))
     }
 
     /// Why a run with these values would not start, if it would not. Nothing is queued.
@@ -87,8 +103,8 @@ impl Azure {
         // A wrong project is no fault of one pipeline.
         self.all_definitions().await?;
         let preview = async {
-            let id = self.id_of(pipeline).await?;
-            let definition: Definition = self
+            let id = self.ids_of(&[pipeline]).await?[0];
+            let definition: ListedPipeline = self
                 .client
                 .get(Call::get(self.client.at(&format!("build/definitions/{id}"))))
                 .await?;
@@ -97,17 +113,53 @@ impl Azure {
             }
             let mut body = run_body(parameters, variables);
             body["previewRun"] = json!(true);
-            let call = Call::post(self.client.at(&format!("pipelines/{id}/preview"))).json(&body);
-            self.client
-                .send_versioned(|version| Ok(runs_api(call.clone(), version)))
-                .await
-                .map(|_| None)
+            let call_for = |version: &str| {
+                // Server 2020 previews only through the call that queues, and earlier ones not at all.
+                let path = match version {
+                    "6.0" => format!("pipelines/{id}/runs"),
+                    _ if version < "6" => {
+                        let call = Call::get(self.client.at(&format!("build/definitions/{id}")));
+                        return Ok(call.query("api-version", version));
+                    }
+                    _ => format!("pipelines/{id}/preview"),
+                };
+                Ok(runs_api(Call::post(self.client.at(&path)).json(&body), version))
+            };
+            self.client.send_versioned(call_for).await.map(|_| None)
         };
         match preview.await {
             Err(Error::Input(message) | Error::Refused { message, .. }) => Ok(Some(message)),
             other => other,
         }
     }
+}
+
+fn none_called(unknown: &BTreeSet<&str>, all: &[ListedPipeline]) -> Option<String> {
+    let hint = |name: &str| {
+        let shown = |it: &ListedPipeline| {
+            if name.contains(['/', '\\']) { it.full_name() } else { it.name.clone() }
+        };
+        let names = Vec::from_iter(all.iter().map(shown));
+        nearest(name, names.iter().map(String::as_str))
+            .map(|it| format!("did you mean {}?", quoted(it)))
+    };
+    let with_hint = |name: &&str| match hint(name) {
+        Some(hint) => format!("{} ({hint})", quoted(name)),
+        None => quoted(name),
+    };
+    let advice = || "give `pipeline` the name or the id that Azure DevOps shows".to_owned();
+    let (names, advice) = match Vec::from_iter(unknown)[..] {
+        [] => return None,
+        [only] => (quoted(only), hint(only).unwrap_or_else(advice)),
+        _ => (some_of(unknown.iter().map(with_hint), MOST_NAMED, unknown.len()), advice()),
+    };
+    Some(format!("no pipeline is called {names}; {advice}"))
+}
+
+fn several_called(name: &str, several: &[&ListedPipeline]) -> String {
+    let names = several.iter().map(|it| format!("{} (id {})", quoted(&it.full_name()), it.id));
+    let names = some_of(names, MOST_NAMED, several.len());
+    format!("several pipelines are called {}; write one of {names}", quoted(name))
 }
 
 pub(super) fn run_body(

@@ -1,23 +1,23 @@
 //! Jenkins jobs. A build is known by the dispatch id among its parameters.
 
-mod client;
+mod console;
 mod parameters;
+mod remote_api;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use client::{BUILD_FIELDS, Build, Client, ITEM_FIELDS, Item};
 use jiff::Timestamp;
+use remote_api::{BUILD_FIELDS, ITEM_FIELDS, JenkinsApi, JenkinsBuild, QueueItem};
 use serde::Deserialize;
 
-use super::{Found, Search, Start, StartRequest, System, log_tail, refusal};
+use super::system::{Search, StartRequest, System, refusal};
 use crate::error::{Error, Result};
-use crate::gate::{DetailLevel, Mark, ObservedRun, Scope};
-use crate::host::Keep;
+use crate::gate::{DetailLevel, Found, Mark, ObservedRun, Origin, Scope, Start};
 use crate::net::{Base, Call, Net, together};
-use crate::report::{Details, Link, Place, Problem};
+use crate::report::{Details, Link, NamedLink, Problem};
 use crate::rules::Job;
 use crate::schedule::{Ending, State};
 use crate::sha::Sha;
@@ -26,46 +26,58 @@ use crate::sha::Sha;
 const LISTED: usize = 100;
 
 pub struct Jenkins {
-    client: Client,
+    api: JenkinsApi,
     scope: Scope,
     /// By id. A build does not tell how long it was queued.
     first_seen: RefCell<BTreeMap<u64, Timestamp>>,
+    /// The jobs that were found to have no old unfinished build for a pull request.
+    cleared: RefCell<BTreeSet<(Job, Origin)>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Listing {
-    items: Vec<Item>,
-    builds: Vec<Build>,
-    all_builds: Vec<Build>,
+    items: Vec<QueueItem>,
+    builds: Vec<JenkinsBuild>,
+    all_builds: Vec<JenkinsBuild>,
 }
 
 impl Jenkins {
     pub fn new(net: Rc<Net>, root: Base, user: &str, token: &str, scope: Scope) -> Self {
-        Self { client: Client::new(net, root, user, token), scope, first_seen: RefCell::default() }
+        Self {
+            api: JenkinsApi::new(net, root, user, token),
+            scope,
+            first_seen: RefCell::default(),
+            cleared: RefCell::default(),
+        }
+    }
+
+    fn ours(&self, theirs: Option<Timestamp>) -> Option<Timestamp> {
+        theirs.map(|time| self.api.clock().to_ours(time))
     }
 
     fn queued(&self, id: u64, no_later_than: Option<Timestamp>) -> Timestamp {
         let mut first_seen = self.first_seen.borrow_mut();
-        let known = first_seen.entry(id).or_insert(self.client.net().now());
+        let known = first_seen.entry(id).or_insert(self.api.net().now());
         *known = no_later_than.map_or(*known, |time| time.min(*known));
         *known
     }
 
     fn in_queue(&self, job: &Job, id: u64, (mark, commit): (Mark, Sha)) -> ObservedRun {
-        let link = Link { id: None, url: format!("{}/", self.client.job(&job.name()).url()) };
+        let link = Link { id: None, url: format!("{}/", self.api.job(&job.name()).url()) };
         ObservedRun::new(job.clone(), id, mark, commit, self.queued(id, None), link)
     }
 
     /// `None` unless the build carries a dispatch id of ours.
-    fn built(&self, job: &Job, build: &Build) -> Option<ObservedRun> {
+    fn built(&self, job: &Job, build: &JenkinsBuild) -> Option<ObservedRun> {
         let id = build.queue_id?.try_into().ok()?;
         let run = self.in_queue(job, id, build.actions.dispatch_id(self.scope)?);
+        let started = self.ours(build.started());
         Some(ObservedRun {
             state: build.state(),
-            queued: self.queued(id, build.started()),
-            started: build.started(),
-            finished: build.finished(),
+            queued: self.queued(id, started),
+            started,
+            finished: self.ours(build.finished()),
             link: Link {
                 id: Some(build.number),
                 url: format!("{}{}/", run.link.url, build.number),
@@ -83,10 +95,8 @@ impl Jenkins {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
-        let queue: Option<Listing> = self
-            .client
-            .get(&self.client.root.under("queue"), &format!("items[{ITEM_FIELDS}]"))
-            .await?;
+        let queue: Option<Listing> =
+            self.api.get(&self.api.root.under("queue"), &format!("items[{ITEM_FIELDS}]")).await?;
         let queue = queue.ok_or_else(|| {
             Error::Credential(
                 "there is no Jenkins at `jenkins-url`; give the address of its front page".into(),
@@ -100,7 +110,9 @@ impl Jenkins {
                 let mut run = self.in_queue(job, item.id, identity);
                 run.queued = self.queued(
                     item.id,
-                    item.in_queue_since.and_then(|at| Timestamp::from_millisecond(at).ok()),
+                    self.ours(
+                        item.in_queue_since.and_then(|at| Timestamp::from_millisecond(at).ok()),
+                    ),
                 );
                 if !runs.iter().any(|built| built.id == run.id && built.mark == run.mark) {
                     runs.push(run);
@@ -111,15 +123,15 @@ impl Jenkins {
         Ok(together(4, lists).await.into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 
-    async fn builds(&self, job: &str, since: Option<Timestamp>) -> Result<Vec<Build>> {
-        let job = self.client.job(job);
+    async fn builds(&self, job: &str, since: Option<Timestamp>) -> Result<Vec<JenkinsBuild>> {
+        let job = self.api.job(job);
         let list = async |fields: String| {
-            Ok::<_, Error>(self.client.get::<Listing>(&job, &fields).await?.unwrap_or_default())
+            Ok::<_, Error>(self.api.get::<Listing>(&job, &fields).await?.unwrap_or_default())
         };
         let mut builds = list(format!("builds[{BUILD_FIELDS}]")).await?.builds;
         if builds.len() >= LISTED
             && since.is_some()
-            && builds.last().and_then(Build::started) > since
+            && self.ours(builds.last().and_then(JenkinsBuild::started)) > since
         {
             builds.extend(
                 list(format!("allBuilds[{BUILD_FIELDS}]{{{LISTED},1000}}")).await?.all_builds,
@@ -134,10 +146,10 @@ impl Jenkins {
         let number = match run.link.id {
             Some(number) => number,
             None => {
-                let address = self.client.root.under(&format!("queue/item/{}", run.id));
-                let item: Option<Item> = self.client.get(&address, ITEM_FIELDS).await?;
+                let address = self.api.root.under(&format!("queue/item/{}", run.id));
+                let item: Option<QueueItem> = self.api.get(&address, ITEM_FIELDS).await?;
                 // After a restart, the number may be another item's.
-                let is_ours = |item: &Item| {
+                let is_ours = |item: &QueueItem| {
                     item.actions
                         .dispatch_id(self.scope)
                         .is_some_and(|(mark, _)| mark.definition == run.mark.definition)
@@ -158,8 +170,8 @@ impl Jenkins {
                 }
             }
         };
-        let address = self.client.job(&run.job.name()).under(&number.to_string());
-        let build: Option<Build> = self.client.get(&address, BUILD_FIELDS).await?;
+        let address = self.api.job(&run.job.name()).under(&number.to_string());
+        let build: Option<JenkinsBuild> = self.api.get(&address, BUILD_FIELDS).await?;
         let found = build.and_then(|build| self.built(&run.job, &build));
         Ok(found
             .filter(|found| found.mark.definition == run.mark.definition)
@@ -174,13 +186,13 @@ impl System for Jenkins {
     }
 
     async fn start(&self, request: &StartRequest<'_>) -> Result<Start> {
-        if let Some(objection) = self.objection(request).await? {
+        if let Some(objection) = parameters::objection(&self.api, request).await? {
             return Ok(Start::Refused(objection));
         }
-        let call = Call::post(self.client.job(&request.job.name()).at("buildWithParameters"))
+        let call = Call::post(self.api.job(&request.job.name()).at("buildWithParameters"))
             .query("delay", "0sec");
         let fields = request.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let reply = match self.client.send(call.form(fields).starting()).await {
+        let reply = match self.api.send(call.form(fields).starting()).await {
             Ok(reply) => reply,
             Err(error) => return refusal(error),
         };
@@ -201,8 +213,24 @@ impl System for Jenkins {
     }
 
     async fn find(&self, search: &Search<'_>) -> Result<Found> {
-        let jobs = search.jobs.iter().filter(|job| self.runs(job)).collect();
-        Ok(Found { ours: self.list(jobs, Some(search.since)).await?, ..Found::default() })
+        let jobs = BTreeSet::from_iter(search.jobs.iter().filter(|job| self.runs(job)));
+        // The whole list is costly for Jenkins, so it is read again only while it has something to show.
+        let origin = search.subject.map(|it| it.origin).filter(|it| it.pull_request().is_some());
+        let is_cleared = |job: &&Job| {
+            origin.is_none_or(|it| self.cleared.borrow().contains(&((*job).clone(), it)))
+        };
+        let since = match jobs.iter().all(is_cleared) {
+            true => search.since,
+            false => search.oldest_unfinished(self.api.net().now()),
+        };
+        let ours = self.list(jobs.clone(), Some(since)).await?;
+        let is_old = |run: &ObservedRun| {
+            Some(run.mark.key.origin) == origin && run.is_going() && run.queued < search.since
+        };
+        if let Some(origin) = origin.filter(|_| !ours.iter().any(is_old)) {
+            self.cleared.borrow_mut().extend(jobs.into_iter().map(|job| (job.clone(), origin)));
+        }
+        Ok(Found { ours, ..Found::default() })
     }
 
     async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
@@ -227,13 +255,12 @@ impl System for Jenkins {
                 return Ok(());
             }
             if let Some(number) = run.link.id {
-                let call =
-                    Call::post(self.client.job(&run.job.name()).at(&format!("{number}/stop")));
-                return crate::error::optional(self.client.send(call).await).map(drop);
+                let call = Call::post(self.api.job(&run.job.name()).at(&format!("{number}/stop")));
+                return crate::error::optional(self.api.send(call).await).map(drop);
             }
             // Any answer but 204 can mean that the item has just left the queue.
-            let call = Call::post(self.client.root.at("queue/cancelItem")).query("id", run.id);
-            if self.client.send(call.brief()).await.is_ok_and(|reply| reply.status == 204) {
+            let call = Call::post(self.api.root.at("queue/cancelItem")).query("id", run.id);
+            if self.api.send(call.brief()).await.is_ok_and(|reply| reply.status == 204) {
                 return Ok(());
             }
             run = self.look_up(&run).await?;
@@ -249,25 +276,14 @@ impl System for Jenkins {
         let Some(number) = run.link.id.filter(|_| has_failed && depth == DetailLevel::Full) else {
             return Ok(Details::default());
         };
-        let url = self.client.job(&run.job.name()).at(&format!("{number}/logText/progressiveText"));
-        let from = |start: u64| Call::get(url.clone()).query("start", start).brief();
-        // The first reply tells the log's size. A start past the end would give all of it again.
-        let mut reply = self.client.send(from(0).keep(Keep::First(log_tail::BYTES))).await?;
-        let size =
-            reply.header("x-text-size").and_then(|size| size.parse::<u64>().ok()).unwrap_or(0);
-        let is_cut = reply.body.len() >= log_tail::BYTES;
-        if is_cut {
-            let start = size.saturating_sub(log_tail::BYTES as u64);
-            reply = self.client.send(from(start).keep(Keep::Last(log_tail::BYTES))).await?;
-        }
-        let places = vec![Place {
-            name: "Console output".to_owned(),
-            url: Some(format!("{}console", run.link.url)),
-        }];
-        let log_tail = log_tail::clean(&self.client.net().log, &reply.text(), is_cut);
-        Ok(Details {
-            problems: vec![Problem { places, log_tail, issues: Vec::new() }],
-            ..Details::default()
-        })
+        let url = Some(format!("{}console", run.link.url));
+        let log_tail = console::tail(&self.api, &run.job.name(), number).await?;
+        let problem = Problem {
+            places: vec![NamedLink { name: "Console output".to_owned(), url }],
+            lost_agent: console::tells_of_lost_agent(&log_tail),
+            log_tail,
+            ..Problem::default()
+        };
+        Ok(Details { problems: vec![problem], ..Details::default() })
     }
 }

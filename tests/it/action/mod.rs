@@ -1,6 +1,9 @@
 //! The action, one short story at a time.
 
+mod artifacts;
+mod baseline;
 mod budgets;
+mod clocks;
 mod comments;
 mod connections;
 mod credentials;
@@ -16,16 +19,21 @@ mod matrices;
 mod merges;
 mod other_systems;
 mod ownership;
+mod passing_faults;
 mod process;
 mod queueing;
 mod rate_limits;
+mod real_failures;
 mod retries;
+mod retry_on;
 mod reuse;
 mod rules_in_force;
+mod run_as;
 mod story;
 mod superseding;
 mod sweep;
 mod sweep_trouble;
+mod tags;
 mod timeouts;
 mod trouble;
 mod upgrade;

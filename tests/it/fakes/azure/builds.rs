@@ -228,7 +228,7 @@ impl World {
         match (request.method.as_str(), path) {
             ("GET", []) => {}
             ("POST", []) => tags.extend(texts(&body)),
-            ("PATCH", []) if api_number(request) >= Some(6.0) => {
+            ("PATCH", []) if api_number(request) >= Some(7.0) => {
                 tags.retain(|tag| !texts(&body["tagsToRemove"]).any(|it| it == *tag));
                 tags.extend(texts(&body["tagsToAdd"]));
             }

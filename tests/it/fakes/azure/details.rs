@@ -17,7 +17,7 @@ const WORST_FIRST: [&str; 5] =
 
 impl World {
     /// A step's log has the step's place as its id, from 1.
-    pub(super) fn timeline(&self, run: &Run) -> Reply {
+    pub fn timeline(&self, run: &Run) -> Reply {
         let (number, attempt) = self.runs.shown(run, self.now);
         let of_run = attempt.result(self.now).map(|outcome| match outcome {
             Outcome::Succeeded => "succeeded",

@@ -180,6 +180,7 @@ impl World {
             ["acme", "Big Widgets", "_apis", path @ ..] => match (path, api_number(request)) {
                 (_, None) => error(400, "VssVersionNotSpecifiedException", "No api-version"),
                 (["pipelines", ..], Some(..6.0)) => Reply::html(404, "Page not found"),
+                (["pipelines", _, "preview"], Some(..7.0)) => Reply::html(404, "Page not found"),
                 (["pipelines", ..], Some(..7.0)) if !in_preview => unreleased(),
                 _ => self.serve_project(request, path).unwrap_or_else(|| {
                     let kind = match path {

@@ -182,6 +182,7 @@ impl World {
         };
         let labels: Vec<_> = pull.labels.iter().map(|it| json!({"name": it})).collect();
         let mut json = json!({
+            "id": pull.number + 5000,
             "number": pull.number,
             "title": pull.title,
             "state": if pull.open { "open" } else { "closed" },

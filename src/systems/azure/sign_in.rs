@@ -53,6 +53,14 @@ impl AzureCredential {
         }
     }
 
+    /// The token, if we can get another.
+    pub(super) fn renewable(&self) -> Option<&Renewed> {
+        match self {
+            Self::Token { .. } => None,
+            Self::Federated(federation) => Some(&federation.token),
+        }
+    }
+
     pub(super) fn refusal(&self, detail: &str) -> Error {
         Error::Credential(match self {
             Self::Token { source, .. } => format!(
@@ -110,8 +118,13 @@ impl Federation {
     }
 }
 
+/// A 200 without a token is a page that stands in for the service.
 fn failure(status: u16, message: String) -> Error {
-    if status >= 500 { Error::Unavailable(message) } else { Error::Credential(message) }
+    if matches!(status, 200 | 408 | 500..) {
+        Error::Unavailable(message)
+    } else {
+        Error::Credential(message)
+    }
 }
 
 fn subject(jwt: &str) -> Option<String> {

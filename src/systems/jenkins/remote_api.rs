@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result, optional};
 use crate::gate::{Mark, Scope};
-use crate::net::{Base, Call, Net, Reply, Service, basic};
+use crate::net::{Base, Call, Net, Reply, Service, ServiceClock, basic};
 use crate::schedule::{Ending, State};
 use crate::sha::Sha;
 use crate::time::SECOND;
@@ -23,7 +23,7 @@ pub const ITEM_FIELDS: &str =
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Build {
+pub struct JenkinsBuild {
     pub number: u64,
     pub queue_id: Option<i64>,
     building: Option<bool>,
@@ -31,12 +31,12 @@ pub struct Build {
     timestamp: Option<i64>,
     duration: Option<i64>,
     #[serde(default)]
-    pub actions: Actions,
+    pub actions: BuildActions,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Item {
+pub struct QueueItem {
     pub id: u64,
     pub cancelled: Option<bool>,
     pub in_queue_since: Option<i64>,
@@ -45,13 +45,13 @@ pub struct Item {
     #[serde(default)]
     executable: Value,
     #[serde(default)]
-    pub actions: Actions,
+    pub actions: BuildActions,
 }
 
 #[derive(Default, Deserialize)]
-pub struct Actions(Vec<Value>);
+pub struct BuildActions(Vec<Value>);
 
-impl Actions {
+impl BuildActions {
     pub fn dispatch_id(&self, scope: Scope) -> Option<(Mark, Sha)> {
         let parameters =
             self.0.iter().filter_map(|action| action["parameters"].as_array()).flatten();
@@ -65,8 +65,8 @@ impl Actions {
     }
 }
 
-impl Build {
-    /// A result is set while the build goes on, and can still get worse.
+impl JenkinsBuild {
+    /// A result is set while the build goes on, and can still get worse: <https://github.com/kubernetes-sigs/prow/pull/598>
     pub fn state(&self) -> State {
         match (self.building, self.result.as_deref()) {
             (Some(false), Some("SUCCESS")) => State::Ended(Ending::Passed),
@@ -77,6 +77,7 @@ impl Build {
         }
     }
 
+    /// On Jenkins' clock, as `finished` is.
     pub fn started(&self) -> Option<Timestamp> {
         Timestamp::from_millisecond(self.timestamp?).ok()
     }
@@ -88,7 +89,7 @@ impl Build {
     }
 }
 
-impl Item {
+impl QueueItem {
     pub fn build_number(&self) -> Option<u64> {
         self.executable["number"].as_u64()
     }
@@ -106,13 +107,13 @@ fn job_path(job: &str) -> String {
     format!("job/{}", job.replace('/', "/job/"))
 }
 
-pub struct Client {
+pub struct JenkinsApi {
     service: Service,
     pub root: Base,
     authorization: SecretString,
 }
 
-impl Client {
+impl JenkinsApi {
     pub fn new(net: Rc<Net>, root: Base, user: &str, token: &str) -> Self {
         let authorization = basic(&net, user, token);
         Self { service: Service::new(NAME, net, 60 * SECOND), root, authorization }
@@ -120,6 +121,10 @@ impl Client {
 
     pub fn net(&self) -> &Net {
         &self.service.net
+    }
+
+    pub fn clock(&self) -> &ServiceClock {
+        &self.service.clock
     }
 
     pub fn job(&self, job: &str) -> Base {
@@ -141,10 +146,28 @@ impl Client {
     /// A redirect is a reply like any other, and is never followed.
     pub async fn send(&self, call: Call) -> Result<Reply> {
         let signed = call.clone().header("authorization", self.authorization.expose_secret());
-        let reply = self.service.send(&signed).await?;
+        let is_read = call.method == http::Method::GET;
+        let mut reply = self
+            .service
+            .send(&signed.clone().doubting(if is_read { turns_read_away } else { turns_away }))
+            .await?;
+        // A gateway answers 404 while Jenkins is away, and not every Jenkins signs its own. So such a
+        // reply is believed only if it comes again once Jenkins has been seen to be there.
+        if reply.status == 404
+            && reply.header("x-jenkins").is_none()
+            && self.service.has_accepted_us()
+        {
+            self.confirm_presence().await?;
+            reply = self.service.send(&signed).await?;
+        }
+        if reply.is_success() && reply.is_html() && is_read && self.service.has_accepted_us() {
+            return Err(Error::Unavailable(format!(
+                "Jenkins answered {} with a web page",
+                call.describe()
+            )));
+        }
         let message = format!("Jenkins answered {} with {}", call.describe(), reply.status);
         let advice = "`jenkins-token` must be an API token of `jenkins-user`";
-        let is_read = call.method == http::Method::GET;
         match (reply.status, is_read) {
             (200..=399, _) => Ok(reply),
             (401, _) | (403, true) => {
@@ -156,4 +179,26 @@ impl Client {
             _ => Err(reply.error(message)),
         }
     }
+
+    async fn confirm_presence(&self) -> Result<()> {
+        let call = Call::get(self.root.at("queue/api/json")).query("tree", "items[id]");
+        let call = call.header("authorization", self.authorization.expose_secret());
+        let reply =
+            self.service.send(&call.doubting(|reply| reply.status == 404).limited()).await?;
+        match reply.status {
+            200 => Ok(()),
+            status => {
+                Err(Error::Unavailable(format!("Jenkins is away: its queue answers with {status}")))
+            }
+        }
+    }
+}
+
+fn turns_away(reply: &Reply) -> bool {
+    reply.status == 401
+}
+
+/// A read has no other reason for a 403 than who we are, and none for a web page.
+fn turns_read_away(reply: &Reply) -> bool {
+    matches!(reply.status, 401 | 403) || reply.is_success() && reply.is_html()
 }
