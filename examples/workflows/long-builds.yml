@@ -21,6 +21,7 @@ jobs:
       contents: read # the rules and the diff
       pull-requests: read # with write, a mistyped /azure-ci comment gets a reply
       checks: write # the gate
+      statuses: write
     steps:
       - uses: org/dispatch-azure-ci@v1
         with:

@@ -105,6 +105,7 @@ fn pull_request(payload: &Value, rules: RulesFrom, merge: Option<Sha>) -> Result
     let change = match payload["action"].as_str().unwrap_or_default() {
         "synchronize" => Change::Pushed(payload["before"].as_str().and_then(Sha::parse)),
         "edited" if payload["changes"]["base"].is_object() => Change::Retargeted,
+        "opened" => Change::Opened,
         "reopened" => Change::Reopened,
         "ready_for_review" => Change::Ready,
         "closed" => Change::Closed,

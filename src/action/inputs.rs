@@ -150,6 +150,8 @@ impl<'a> Inputs<'a> {
         let mode = self.choice("detach", [("false", Mode::TimeOut), ("true", Mode::Detach)]);
         Ok(Context {
             systems: Systems { net: net.clone(), open, azure_mistake, jenkins_mistake },
+            writes_statuses: github.needs_statuses().into(),
+            home: server.under(repository),
             net,
             github,
             scope,

@@ -71,7 +71,7 @@ pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, C
             more_rules_paths: edited_paths.unwrap_or_default(),
             comparison: None,
             labels: pull.labels(),
-            branch: Some(pull.base.branch),
+            branch: Some(pull.trunk().to_owned()),
         };
         Ok((file, source))
     })

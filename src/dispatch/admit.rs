@@ -29,20 +29,23 @@ pub(super) async fn admit(context: &Context, trigger: Trigger) -> Result<Admissi
 async fn earlier_gates(context: &Context, subject: &Subject) -> Vec<GateCheck> {
     let net = &context.net;
     let listed =
-        net.within(net.intervals.write_lag() / 2, gate_check::list(context, subject)).await;
+        net.within(net.intervals.write_lag() / 2, gate_check::list(context, &subject.key())).await;
     listed.and_then(Result::ok).unwrap_or_default()
 }
 
 async fn pull_request(context: &Context, event: &PullEvent) -> Result<Admission> {
     let subject = event.pull.subject();
     let hint = OptionFuture::from(event.merge.as_ref().map(|commit| Hint::read(context, commit)));
-    let (pull, earlier, hint) =
-        join3(live_pull(context, event), earlier_gates(context, &subject), hint).await;
+    let earlier = async {
+        let is_first = event.change == Change::Opened && context.attempt == 1;
+        if is_first { Vec::new() } else { earlier_gates(context, &subject).await }
+    };
+    let (pull, earlier, hint) = join3(live_pull(context, event), earlier, hint).await;
     if let Some(outcome) = pull.as_ref().ok().and_then(|pull| out_of_date(context, event, pull)) {
         return Ok(Admission::Done(outcome));
     }
     let retry = match event.change {
-        Change::Other => RetryRequest::Nothing,
+        Change::Opened | Change::Other => RetryRequest::Nothing,
         Change::Ready if context.options.drafts == Drafts::Run => RetryRequest::Nothing,
         _ => RetryRequest::Resume,
     };
@@ -61,7 +64,8 @@ async fn pull_request(context: &Context, event: &PullEvent) -> Result<Admission>
 async fn closed(context: &Context, event: &PullEvent) -> Result<Admission> {
     context.check_inputs()?;
     let subject = event.pull.subject();
-    let gates = earlier_gates(context, &subject).await;
+    let mut gates = earlier_gates(context, &subject).await;
+    gates.retain(|gate| gate.mark.key.competes_with(&subject.key()));
     let pinned = gates
         .iter()
         .rev()

@@ -34,7 +34,9 @@ pub(super) async fn admit(context: &Context, comment: &Comment) -> Result<Admiss
         ));
     }
     let mut record = context.new_record(pull.subject(), None, RetryRequest::Retry);
-    let earlier = gate_check::list(context, &record.subject).await?;
+    let key = record.subject.key();
+    let mut earlier = gate_check::list(context, &key).await?;
+    earlier.retain(|gate| gate.mark.key.competes_with(&key));
     let has_passed = earlier
         .last()
         .filter(|gate| gate.mark.key == record.subject.key())

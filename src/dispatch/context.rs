@@ -1,5 +1,6 @@
 //! The job: its inputs and the services that they open.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::digest::Digest;
@@ -8,7 +9,7 @@ use crate::gate::{
     Mode, Options, Origin, Owner, Record, RetryRequest, RulesFrom, RulesSource, Scope, Subject,
 };
 use crate::github::GitHub;
-use crate::net::Net;
+use crate::net::{Base, Net};
 use crate::systems::Systems;
 use crate::time::{HOUR, later};
 
@@ -27,6 +28,10 @@ pub struct Context {
     pub mode: Mode,
     pub workflow_run: u64,
     pub attempt: u32,
+    /// The repository's page.
+    pub home: Base,
+    /// Cleared once GitHub has refused a commit status for want of the permission.
+    pub writes_statuses: Cell<bool>,
     /// A mistake in an input that is not needed to open a gate, and so can end one.
     pub mistake: Option<String>,
 }
@@ -38,6 +43,16 @@ impl Context {
             Origin::PullRequest(_) | Origin::MergeGroup => self.check_name.clone(),
             other => format!("{} ({})", self.check_name, other.event().name()),
         }
+    }
+
+    pub(super) fn page_of_job(&self, workflow_run: u64) -> String {
+        self.home.at(&format!("actions/runs/{workflow_run}")).into()
+    }
+
+    /// The reverse of `page_of_job`.
+    pub(super) fn job_behind(&self, page: &str) -> Option<u64> {
+        let workflow_run = page.rsplit('/').next()?.parse().ok()?;
+        (page == self.page_of_job(workflow_run)).then_some(workflow_run)
     }
 
     /// The `rules` input, not yet read.

@@ -1,15 +1,24 @@
 //! Every read and write of a gate on GitHub.
 
 use futures_util::future::{OptionFuture, join};
+use jiff::Timestamp;
 
 use super::context::Context;
-use crate::error::Result;
+use super::status::{self, Need};
+use crate::error::{Error, Result};
 use crate::gate::{
-    CheckKind, CheckMark, GateCheck, Halt, Mode, OwnGate, Ownership, Proof, Record, Stop, Subject,
+    CheckKind, CheckMark, CommitStatus, GateCheck, Halt, Key, Mode, OwnGate, Ownership, Proof,
+    Record, StatusState, Stop, Subject,
 };
-use crate::github::{Check, CheckState, Progress, is_out_of_reach};
+use crate::github::{Check, CheckState, Progress, UpdateError};
 use crate::report::Conclusion;
 use crate::sha::Sha;
+use crate::time::later;
+
+/// A pull request embeds its repository, so anyone's push or star makes reading it cost quota. Where
+/// that happens, a waiting job reads it only once in this many polls, and watches the head's ref.
+const POLLS_A_COSTLY_READ: u32 = 36;
+const MOST_CORRECTIONS: usize = 3;
 
 /// Those of the checks that are gates of this scope, by whatever App.
 pub(super) fn gates_among(context: &Context, head: &Sha, checks: &[Check]) -> Vec<GateCheck> {
@@ -23,19 +32,47 @@ pub(super) fn gates_among(context: &Context, head: &Sha, checks: &[Check]) -> Ve
             record: record.filter(|record| record.subject.key() == mark.key),
             title: check.output.title.clone().unwrap_or_default(),
             summary: check.output.summary.clone().unwrap_or_default(),
+            url: check.html_url.clone(),
             mark,
         })
     };
     checks.iter().filter_map(gate).collect()
 }
 
-/// The gates that compete for the subject's head, oldest first.
-pub(super) async fn list(context: &Context, subject: &Subject) -> Result<Vec<GateCheck>> {
-    let checks =
-        context.github.checks(&subject.head, Some(&context.gate_name(subject.origin))).await?;
-    let mut gates = gates_among(context, &subject.head, &checks);
-    gates.retain(|gate| gate.mark.key.competes_with(&subject.key()));
-    Ok(gates)
+/// The gates of the key's name on its head, oldest first, by whatever App and for whatever subject.
+pub(super) async fn list(context: &Context, key: &Key) -> Result<Vec<GateCheck>> {
+    let checks = context.github.checks(&key.head, Some(&context.gate_name(key.origin))).await?;
+    Ok(gates_among(context, &key.head, &checks))
+}
+
+/// Writes the status for the gate `id`, and then again if a newer gate was opened or ended meanwhile.
+pub(super) async fn publish(
+    context: &Context,
+    key: &Key,
+    (mut id, app): (u64, Option<u64>),
+    mut wanted: CommitStatus,
+    mut need: Need,
+) -> Result<()> {
+    for _ in 0..MOST_CORRECTIONS {
+        status::write(context, key, &wanted, need).await?;
+        if !context.writes_statuses.get() {
+            break;
+        }
+        let gates = context.net.tolerate("look for a newer gate", list(context, key).await);
+        let gates = gates.unwrap_or_default();
+        let Some(newest) = gates.iter().rfind(|gate| gate.app == app) else { break };
+        let Some(correction) = wanted.correction(id, newest) else { break };
+        // A status that is not ours may be that of a job which is about to open a gate.
+        if correction.state == StatusState::Success
+            && status::read(context, key).await?.is_some_and(|shown| shown.url != wanted.url)
+        {
+            break;
+        }
+        id = newest.id;
+        wanted = correction;
+        need = Need::Vital;
+    }
+    Ok(())
 }
 
 /// With the gate's record, which a later gate for the same head still reads.
@@ -45,14 +82,15 @@ fn ended(gate: &GateCheck, conclusion: Conclusion, title: &str) -> CheckState {
     state
 }
 
-/// Writes a conclusion into another job's gate.
+/// Writes a conclusion into a gate that a newer one hides, or whose status is written separately.
 pub(super) async fn conclude(
     context: &Context,
     gate: &GateCheck,
     conclusion: Conclusion,
     title: &str,
 ) -> Result<()> {
-    context.github.update_check(gate.id, &ended(gate, conclusion, title)).await.map(drop)
+    context.github.update_check(gate.id, &ended(gate, conclusion, title)).await?;
+    Ok(())
 }
 
 /// Concludes another job's gate as cancelled, with a new check if that one cannot be written.
@@ -61,13 +99,20 @@ pub(super) async fn cancel_or_replace(
     gate: &GateCheck,
     title: &str,
 ) -> Result<()> {
-    match conclude(context, gate, Conclusion::Cancelled, title).await {
-        Err(error) if is_out_of_reach(&error) => {
-            let state = ended(gate, Conclusion::Cancelled, title);
-            create(context, &gate.mark, &state).await.map(drop)
-        }
-        other => other,
+    let state = ended(gate, Conclusion::Cancelled, title);
+    let check = match context.github.update_check(gate.id, &state).await {
+        Err(UpdateError::OutOfReach(_)) => create(context, &gate.mark, &state).await?.0,
+        other => other?,
+    };
+    if !context.writes_statuses.get() {
+        return Ok(());
     }
+    let gates = list(context, &gate.mark.key).await?;
+    if gates.iter().any(|other| other.app == gate.app && other.id > check.id) {
+        return Ok(());
+    }
+    let status = CommitStatus::new(state.conclusion(), title, check.html_url.as_deref());
+    publish(context, &gate.mark.key, (check.id, gate.app), status, Need::Vital).await
 }
 
 /// A new check with a mark like `like`.
@@ -86,9 +131,16 @@ async fn create(
 pub struct Gate<'a> {
     pub context: &'a Context,
     pub own: OwnGate,
+    pull_version: Option<String>,
+    /// Until then, `watch` does not read the pull request.
+    next_pull_read: Timestamp,
 }
 
-impl Gate<'_> {
+impl<'a> Gate<'a> {
+    pub fn new(context: &'a Context, own: OwnGate) -> Self {
+        Self { context, own, pull_version: None, next_pull_read: Timestamp::MIN }
+    }
+
     pub fn subject(&self) -> &Subject {
         self.own.subject()
     }
@@ -97,33 +149,103 @@ impl Gate<'_> {
         self.context.gate_name(self.subject().origin)
     }
 
-    /// Posts it as the newest gate on its head.
+    /// Posts it as the newest gate on its head. The status comes first, so that no earlier pass outlives the opening.
     pub async fn open(&mut self, notice: &str) -> Result<()> {
-        self.post(&CheckState::new(Progress::Running, "Planning", notice)).await
+        let context = self.context;
+        match self.write_job_status(None, "Planning").await {
+            Err(error @ (Error::Credential(_) | Error::Interrupted)) => return Err(error),
+            other => context.net.tolerate("write the gate's commit status", other),
+        };
+        let mut state = self.with_record(&CheckState::new(Progress::Running, "Planning", notice));
+        state.is_vital = context.mode != Mode::Sweep;
+        self.post(&state).await
+    }
+
+    /// For while there is no check to link to.
+    pub async fn write_job_status(
+        &self,
+        conclusion: Option<Conclusion>,
+        title: &str,
+    ) -> Result<()> {
+        let page = self.context.page_of_job(self.context.workflow_run);
+        let status = CommitStatus::new(conclusion, title, Some(&page));
+        status::write(self.context, &self.own.mark.key, &status, Need::Vital).await
+    }
+
+    /// Repeats what the check was just given in the commit status, unless a newer gate has that.
+    pub async fn publish(&self, state: &CheckState, need: Need) -> Result<()> {
+        let OwnGate { id, app, mark, url, .. } = &self.own;
+        if !self.own.owns_status() {
+            return Ok(());
+        }
+        let title = state.output.title.as_deref().unwrap_or_default();
+        let status = CommitStatus::new(state.conclusion(), title, url.as_deref());
+        publish(self.context, &mark.key, (*id, *app), status, need).await
+    }
+
+    /// Whether the commit status of this unfinished gate is anything but pending.
+    pub async fn is_status_wrong(&self) -> Result<bool> {
+        if !self.context.writes_statuses.get() || !self.own.owns_status() {
+            return Ok(false);
+        }
+        let shown = status::read(self.context, &self.own.mark.key).await?;
+        Ok(shown.is_none_or(|shown| shown.state != StatusState::Pending))
     }
 
     /// Reads the pull request and the gates again.
     pub async fn refresh(&mut self) -> Result<()> {
-        let pull =
-            self.subject().origin.pull_request().map(|number| self.context.github.pull(number));
-        let (pull, siblings) =
-            join(OptionFuture::from(pull), list(self.context, self.subject())).await;
+        let context = self.context;
+        let number = self.subject().origin.pull_request();
+        let pull = OptionFuture::from(number.map(|number| context.github.versioned_pull(number)));
+        let (pull, siblings) = join(pull, list(context, &self.own.mark.key)).await;
         let pull = pull.transpose()?;
         self.own.note_siblings(siblings?);
-        self.own.pull = pull;
+        if let Some((pull, version)) = pull {
+            if self.pull_version.is_some() && self.pull_version != version {
+                let quiet = context.net.intervals.poll.saturating_mul(POLLS_A_COSTLY_READ);
+                self.next_pull_read = later(context.net.now(), quiet);
+            }
+            self.pull_version = version;
+            self.own.pull = Some(pull);
+        }
         Ok(())
     }
 
-    /// Reads whether the gate still counts.
-    pub async fn read_ownership(&mut self) -> Result<Ownership> {
+    /// A cheaper `refresh` for a job that only waits. It sees a push and a newer gate at once.
+    pub async fn watch(&mut self) -> Result<()> {
+        let context = self.context;
+        let number = self.subject().origin.pull_request();
+        if let Some(number) = number.filter(|_| context.net.now() < self.next_pull_read) {
+            let git_ref = format!("refs/pull/{number}/head");
+            let (head, siblings) =
+                join(context.github.tip(&git_ref), list(context, &self.own.mark.key)).await;
+            self.own.note_siblings(siblings?);
+            let is_for_target = |newer: &GateCheck| newer.mark.key == self.own.mark.key;
+            if head?.as_ref() == Some(&self.subject().head)
+                && self.own.successor().is_none_or(is_for_target)
+            {
+                return Ok(());
+            }
+        }
+        self.refresh().await
+    }
+
+    /// Stops a waiting job whose gate no longer counts. It gives no proof, since `watch` can miss a change.
+    pub async fn watch_or_reopen(&mut self) -> Result<(), Halt> {
         let before = self.own.premises();
-        self.refresh().await?;
-        Ok(self.own.ownership(&before))
+        self.watch().await?;
+        self.go_by(self.own.ownership(&before)).await.map(drop)
     }
 
     /// Gives a proof if this job may go on with its plan. A gate that a former target's hides is opened again.
     pub async fn prove_or_reopen(&mut self) -> Result<Proof, Halt> {
-        match self.read_ownership().await? {
+        let before = self.own.premises();
+        self.refresh().await?;
+        self.go_by(self.own.ownership(&before)).await
+    }
+
+    async fn go_by(&mut self, ownership: Ownership) -> Result<Proof, Halt> {
+        match ownership {
             Ownership::Current(proof) => Ok(proof),
             Ownership::Changed => Err(Halt::Replan),
             Ownership::Superseded(how) => Err(Stop::Superseded(how).into()),
@@ -138,34 +260,38 @@ impl Gate<'_> {
     fn with_record(&self, state: &CheckState) -> CheckState {
         let mut state = state.clone();
         state.output.text = Some(self.own.record.encode());
-        state.is_last = state.conclusion().is_some() && self.context.mode != Mode::Sweep;
+        state.is_vital = state.conclusion().is_some() && self.context.mode != Mode::Sweep;
         state
     }
 
     async fn post(&mut self, state: &CheckState) -> Result<()> {
-        let (check, mark) = create(self.context, &self.own.mark, &self.with_record(state)).await?;
+        let (check, mark) = create(self.context, &self.own.mark, state).await?;
         self.own.id = check.id;
         self.own.app = check.app();
+        self.own.url = check.html_url;
         self.own.mark = mark;
         Ok(())
     }
 
     /// For a gate that may no longer be the newest.
     pub async fn write(&self, state: &CheckState) -> Result<()> {
-        self.context.github.update_check(self.own.id, &self.with_record(state)).await.map(drop)
+        self.context.github.update_check(self.own.id, &self.with_record(state)).await?;
+        Ok(())
     }
 
     /// Posts a new check if this one was deleted or locked, unless that would hide a newer gate.
     pub async fn write_or_replace(&mut self, state: &CheckState) -> Result<()> {
-        match self.write(state).await {
-            Err(error) if is_out_of_reach(&error) => {
+        let state = self.with_record(state);
+        match self.context.github.update_check(self.own.id, &state).await {
+            Ok(_) => Ok(()),
+            Err(UpdateError::Other(error)) => Err(error),
+            Err(UpdateError::OutOfReach(error)) => {
                 self.refresh().await?;
                 if self.own.has_newer_sibling() {
                     return Err(error);
                 }
-                self.post(state).await
+                self.post(&state).await
             }
-            other => other,
         }
     }
 }

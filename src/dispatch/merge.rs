@@ -7,15 +7,17 @@ use crate::error::{Error, Result};
 use crate::gate::{Mode, Pull, Stop, Subject};
 use crate::report::Conclusion;
 use crate::sha::Sha;
-use crate::text::elapsed;
+use crate::text::{elapsed, quoted};
 use crate::time::{MINUTE, SECOND, between};
 
 const LONGEST_WAIT: Duration = MINUTE.saturating_mul(5);
 
 pub struct Merge {
     pub commit: Sha,
-    /// The commit of the target branch that the head was merged into.
+    /// What the head was merged into: a commit of the target, or in a stack the test merge below.
     pub base: Sha,
+    /// Above the bottom of a stack, the commit of the stack's base that the merge contains.
+    pub trunk: Option<Sha>,
 }
 
 /// A likely merge commit, read ahead to save a round trip.
@@ -63,12 +65,43 @@ pub(super) async fn current(
         };
         if let Some([base, head]) = parents.as_deref()
             && *head == subject.head
-            && is_on_target(context, subject, pull, min_base, base).await?
+            && (is_on_target(context, subject, pull, min_base, base).await?
+                || is_lower_merge(context, subject, pull, min_base, base).await?)
         {
-            return Ok(Some(Merge { commit: commit.clone(), base: base.clone() }));
+            let trunk = trunk_commit(context, pull, base).await?;
+            return Ok(Some(Merge { commit: commit.clone(), base: base.clone(), trunk }));
         }
     }
     Ok(None)
+}
+
+/// In a stack, a head is merged into the test merge of the pull request below, which is on no branch:
+/// <https://github.com/jenkinsci/github-branch-source-plugin/issues/1545>
+async fn is_lower_merge(
+    context: &Context,
+    subject: &Subject,
+    pull: &Pull,
+    min_base: Option<&Sha>,
+    base: &Sha,
+) -> Result<bool> {
+    if !pull.is_upper_layer() {
+        return Ok(false);
+    }
+    match context.github.parents(base).await?.as_deref() {
+        Some([_, lower_head]) => is_on_target(context, subject, pull, min_base, lower_head).await,
+        _ => Ok(false),
+    }
+}
+
+async fn trunk_commit(context: &Context, pull: &Pull, base: &Sha) -> Result<Option<Sha>> {
+    if !pull.is_upper_layer() {
+        return Ok(None);
+    }
+    let tip = context.github.tip(&format!("refs/heads/{}", pull.trunk())).await?;
+    let tip = tip.ok_or_else(|| {
+        Error::Input(format!("the stack's base {} is gone; change its base", quoted(pull.trunk())))
+    })?;
+    context.github.merge_base(&tip, base).await.map(Some)
 }
 
 async fn is_on_target(

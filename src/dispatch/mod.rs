@@ -10,15 +10,18 @@ mod context;
 mod finish;
 mod gate_check;
 mod merge;
+mod notices;
 mod outcome;
 mod plan_command;
 mod plan_inputs;
 mod posted_checks;
+mod progress;
 mod reconcile;
 mod run_checks;
 mod runs;
 mod session;
 mod shutdown;
+mod status;
 mod sweep;
 mod trigger;
 

@@ -10,8 +10,8 @@ use crate::report::{Annotation, Conclusion, RunView, annotations, fenced, json};
 use crate::rules::Placeholder;
 use crate::sha::Sha;
 
-/// What a gate's report leaves free for the notice above it.
-pub(super) const NOTICE_BYTES: usize = 5000;
+/// What a gate's report leaves free for the notice and the notes above it, half for each.
+pub(super) const NOTICE_BYTES: usize = 10_000;
 
 pub struct Outcome {
     pub exit: Exit,
@@ -81,6 +81,10 @@ pub struct RenderedReport {
     pub title: String,
     pub gate: String,
     pub summary: String,
+    /// The same two for a gate that ends while runs are pending, if any are.
+    abandoned: Option<(String, String)>,
+    /// Paragraphs that come before both.
+    pub notes: String,
     pub annotations: Vec<Annotation>,
     /// By name.
     pub run_checks: Vec<(String, CheckState)>,
@@ -95,7 +99,16 @@ impl RenderedReport {
         commit: &Sha,
     ) -> Self {
         let report = Report { plan, views };
+        let abandoned = views.filter(|views| views.iter().any(|view| !view.status.is_final()));
+        let abandoned = abandoned.map(|views| {
+            let abandon = |view: &RunView| RunView { is_abandoned: true, ..view.clone() };
+            let views = Vec::from_iter(views.iter().map(abandon));
+            let report = Report { plan, views: Some(&views) };
+            (report.body(CHECK_BYTES - NOTICE_BYTES), report.job_summary())
+        });
         Self {
+            abandoned,
+            notes: String::new(),
             title: report.title(),
             gate: report.body(CHECK_BYTES - NOTICE_BYTES),
             summary: report.job_summary(),
@@ -113,6 +126,27 @@ impl RenderedReport {
                     .unwrap_or_default(),
             },
         }
+    }
+
+    /// One that does not fit is left out.
+    pub fn add_note(&mut self, note: &str) {
+        if self.notes.len() + note.len() < NOTICE_BYTES / 2 - 500 {
+            self.notes += note;
+            self.notes += "\n\n";
+        }
+    }
+
+    /// For a gate that has ended, in which no row is in progress.
+    pub fn abandon_pending_runs(&mut self) {
+        if let Some(abandoned) = self.abandoned.take() {
+            (self.gate, self.summary) = abandoned;
+        }
+    }
+
+    /// Leaves only the outputs, for a job whose gate a newer one has replaced.
+    pub fn clear_text(&mut self) {
+        let Self { title, run_checks, outputs, .. } = std::mem::take(self);
+        *self = Self { title, run_checks, outputs, ..Self::default() };
     }
 }
 

@@ -64,11 +64,11 @@ async fn try_plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> 
             )
         }
     };
-    let (merge, labels) = merged.map(|(merge, pull)| (merge, pull.labels())).unzip();
+    let (merge, pull) = merged.unzip();
     let source = context.rules_from(source);
     let inputs = PlanInputs::read(context, &subject, merge, None, source).await?;
     let given = BTreeSet::from([context.components.clone()]);
-    let plan = inputs.plan(&subject, labels.unwrap_or_default(), &given, &BTreeSet::new())?;
+    let plan = inputs.plan(&subject, pull.as_ref(), &given, &BTreeSet::new())?;
     log.info(&terminal::uncoloured(&plan));
     let report = RenderedReport::new(&plan, None, &subject, &inputs.commit);
     let (exit, conclusion) = match plan.is_rejected() {

@@ -8,7 +8,7 @@ use super::context::Context;
 use super::merge::Merge;
 use crate::changes::Changes;
 use crate::error::{Error, Result};
-use crate::gate::{Origin, RulesFrom, RulesSource, Subject};
+use crate::gate::{Origin, Pull, RulesFrom, RulesSource, Subject};
 use crate::github::Diff;
 use crate::plan::{self, Plan, Request};
 use crate::rules::{Occasion, Rules, RulesChange};
@@ -34,6 +34,12 @@ impl PlanInputs {
         base: Option<Sha>,
         source: RulesSource,
     ) -> Result<Self> {
+        let mut source = source;
+        if let Some(trunk) = merge.as_ref().and_then(|merge| merge.trunk.as_ref())
+            && source.source == RulesFrom::Target
+        {
+            source.commit = Some(trunk.clone());
+        }
         let (commit, base) =
             merge.map_or((subject.head.clone(), base), |merge| (merge.commit, Some(merge.base)));
         let diff = read_diff(context, subject, base.as_ref(), &commit);
@@ -66,7 +72,7 @@ impl PlanInputs {
     pub fn plan(
         &self,
         subject: &Subject,
-        labels: Vec<String>,
+        pull: Option<&Pull>,
         given: &BTreeSet<String>,
         requested: &BTreeSet<String>,
     ) -> Result<Plan<'_>> {
@@ -101,8 +107,8 @@ impl PlanInputs {
             requested: &ids,
             occasion: &Occasion {
                 event: subject.origin.event(),
-                branch: subject.branch().to_owned(),
-                labels,
+                branch: pull.map_or(subject.branch(), Pull::trunk).to_owned(),
+                labels: pull.map(Pull::labels).unwrap_or_default(),
             },
         };
         Ok(Plan::new(&self.rules, &request)?)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::context::{Context, WIDTH};
 use crate::error::Result;
 use crate::gate::{CheckKind, CheckMark, Key};
-use crate::github::{Check, CheckState, Progress, is_out_of_reach};
+use crate::github::{Check, CheckState, Progress, UpdateError};
 use crate::net::together;
 use crate::report::Conclusion;
 
@@ -45,10 +45,10 @@ pub(super) async fn close(
     let state = CheckState::new(Progress::Ended(conclusion), title, summary);
     let closed = open.into_iter().map(async |(id, name)| {
         match (context.github.update_check(id, &state).await, name) {
-            (Err(error), Some(name)) if is_out_of_reach(&error) => {
+            (Err(UpdateError::OutOfReach(_)), Some(name)) => {
                 post(context, key, &name, &state).await
             }
-            (result, _) => result,
+            (result, _) => Ok(result?),
         }
     });
     for result in together(5 * WIDTH, closed).await {

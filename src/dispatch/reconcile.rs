@@ -1,27 +1,20 @@
 //! The loop: observe, ask the scheduler, act, report, sleep.
 
 use futures_util::future::join;
-use jiff::Timestamp;
 
 use super::finish::end_former_heads;
 use super::gate_check::Gate;
-use super::outcome::NOTICE_BYTES;
+use super::progress::{POLLS_A_CHECK, Reporter};
 use super::run_checks::RunChecks;
 use super::runs::{self, Runs};
 use super::shutdown::{TIME_TO_CANCEL, TIME_TO_LOOK};
 use crate::error::Error;
-use crate::gate::{Decision, Halt, Ledger, Mode, Proof, Pull, RetryRequest, Stop, finish};
-use crate::github::{CheckState, Progress};
-use crate::report::markdown::{CHECK_BYTES, Report};
-use crate::report::{Conclusion, RunView, terminal};
+use crate::gate::{Decision, Halt, Mode, Proof, Pull, RetryRequest, Stop, finish};
+use crate::report::Conclusion;
 use crate::rules::Job;
-use crate::schedule::{Status, Verdict};
+use crate::schedule::Verdict;
 use crate::sha::Sha;
-use crate::text::printable;
-use crate::time::{SECOND, between, later};
-
-/// While nothing happens, ownership is checked and its report written this seldom.
-const POLLS_A_CHECK: u32 = 3;
+use crate::time::{SECOND, between};
 
 pub(super) struct Reconciler<'f, 'g, 'r> {
     gate: &'f mut Gate<'g>,
@@ -29,17 +22,14 @@ pub(super) struct Reconciler<'f, 'g, 'r> {
     run_checks: &'f RunChecks,
     /// The merge commit that GitHub offered when the plan was made.
     offered: Option<Sha>,
-    /// What the gate shows, and since when.
-    reported: Option<(Timestamp, Vec<RunView>, Ledger)>,
-    logged: Vec<Option<Status>>,
+    reporter: Reporter,
 }
 
 impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
     pub fn new(gate: &'f mut Gate<'g>, runs: &'f mut Runs<'r>, run_checks: &'f RunChecks) -> Self {
         Self {
             offered: gate.own.pull.as_ref().and_then(Pull::merge),
-            reported: None,
-            logged: vec![None; runs.plan.runs.len()],
+            reporter: Reporter::new(runs.plan),
             gate,
             runs,
             run_checks,
@@ -92,7 +82,7 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
             || !self.gate.own.has_stored_commit()
         {
             self.prove(proof.take()).await?;
-            self.write_report(self.runs.views()).await?;
+            self.reporter.write(self.gate, self.runs).await?;
         }
         // The job before may just have made the same start, and lists take a moment to show one.
         if context.mode != Mode::Sweep
@@ -147,8 +137,7 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
             .notes
             .compare_with_target(context, self.runs.plan, &self.runs.tracker, level)
             .await;
-        let views = self.runs.views();
-        self.log(&views);
+        self.reporter.log(self.runs);
         if let Some(verdict) = verdict {
             let conclusion = match verdict {
                 Verdict::Passed => Conclusion::Success,
@@ -162,9 +151,12 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
             return Err(Stop::OutOfTime.into());
         }
         if polls > 0 && polls.is_multiple_of(POLLS_A_CHECK.into()) {
-            self.prove(None).await?;
+            self.gate.watch_or_reopen().await?;
+            if polls > POLLS_A_CHECK.into() {
+                self.reporter.mend_status(self.gate).await;
+            }
         }
-        self.report(views).await?;
+        self.reporter.report(self.gate, self.runs, self.run_checks).await?;
         Ok(None)
     }
 
@@ -212,64 +204,6 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
         } else {
             Ok(())
         }
-    }
-
-    fn log(&mut self, views: &[RunView]) {
-        for ((run, view), logged) in self.runs.plan.runs.iter().zip(views).zip(&mut self.logged) {
-            if view.status.is_final()
-                && logged.replace(view.status.clone()).as_ref() != Some(&view.status)
-            {
-                let name = printable(&run.name);
-                let url = view.url().unwrap_or_default();
-                let line = format!("{name}: {} {url}", terminal::result(self.runs.plan, view));
-                self.gate.context.net.log.info(line.trim_end());
-                if let Some(error) = view.details.first_error() {
-                    self.gate.context.net.log.info(&format!("  {}", printable(&error)));
-                }
-            }
-        }
-    }
-
-    /// Writes only what has changed. What a run is doing changes often, and is shown only once a round.
-    async fn report(&mut self, mut views: Vec<RunView>) -> Result<(), Stop> {
-        let net = &self.gate.context.net;
-        let has_news =
-            self.runs.notes.look_into_waits(self.gate.context, &self.runs.tracker.runs).await;
-        if has_news {
-            views = self.runs.views();
-        }
-        let is_due = self.reported.as_ref().is_none_or(|(at, shown, ledger)| {
-            let same = |(old, new): (&RunView, &RunView)| {
-                (&old.status, &old.link) == (&new.status, &new.link)
-                    && (!has_news || old.activity == new.activity)
-            };
-            (has_news || net.now() >= later(*at, net.intervals.poll.saturating_mul(POLLS_A_CHECK)))
-                && (!shown.iter().zip(&views).all(same)
-                    || ledger.runs != self.runs.tracker.ledger(net.now()).runs)
-        });
-        let wanted = self.run_checks.wanted(self.gate, self.runs.plan, &views);
-        if is_due {
-            match net.within(15 * SECOND, self.write_report(views)).await {
-                Some(Err(Error::Interrupted)) => return Err(Error::Interrupted.into()),
-                other => other.and_then(|result| net.tolerate("update the gate", result)),
-            };
-        }
-        self.run_checks.update(self.gate, &wanted, 15 * SECOND).await;
-        Ok(())
-    }
-
-    async fn write_report(&mut self, views: Vec<RunView>) -> Result<(), Error> {
-        let report = Report { plan: self.runs.plan, views: Some(&views) };
-        let state = CheckState::new(
-            Progress::Running,
-            &report.title(),
-            &report.body(CHECK_BYTES - NOTICE_BYTES),
-        );
-        let ledger = self.runs.tracker.ledger(self.gate.context.net.now());
-        self.gate.own.record.ledger = Some(ledger.clone());
-        self.gate.write_or_replace(&state).await?;
-        self.reported = Some((self.gate.context.net.now(), views, ledger));
-        Ok(())
     }
 
     /// The job was cancelled. Its runs go too, unless another job has a use for them.

@@ -24,7 +24,7 @@ use crate::time::{MINUTE, SECOND, between};
 /// A larger plan gets checks only for its failures.
 const MOST_CHECKS: usize = 50;
 const MOST_NEUTRAL_CHECKS: usize = 100;
-/// GitHub takes 80 a minute, and the gate must not be the one that it turns away.
+/// GitHub asks for a second between writes when there are many.
 const WRITES_A_MINUTE: usize = 60;
 
 fn state_of(plan: &Plan<'_>, run: RunId, view: &RunView) -> CheckState {
@@ -207,7 +207,7 @@ impl RunChecks {
             .filter(|posted| !posted.is_ended)
             .map(|posted| posted.id);
         let updated = match open {
-            Some(id) => Some(context.github.update_check(id, state).await),
+            Some(id) => Some(context.github.update_check(id, state).await.map_err(Error::from)),
             None => None,
         };
         let check = match updated {

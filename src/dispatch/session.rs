@@ -1,8 +1,7 @@
 //! One job's work on one gate: plan, reconcile, and plan again until something stops it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::cancel;
 use super::context::Context;
 use super::finish::{self, Finisher, Leftovers};
 use super::gate_check::Gate;
@@ -13,6 +12,7 @@ use super::reconcile::Reconciler;
 use super::run_checks::RunChecks;
 use super::runs::Runs;
 use super::trigger::Opening;
+use super::{cancel, notices};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::gate::{
@@ -22,25 +22,31 @@ use crate::gate::{
 use crate::plan::Plan;
 use crate::report::{Conclusion, fenced, terminal};
 use crate::rules::Job;
+use crate::sha::Sha;
+use crate::time::SECOND;
+
+const MOST_MERGES_CHECKED: usize = 3;
 
 pub(super) async fn open_and_run(context: &Context, opening: Opening) -> Result<Outcome> {
     let Opening { record, pull, earlier, hint, trouble } = opening;
     let lacks_secrets = record.rules.as_ref().is_some_and(|rules| rules.source == RulesFrom::Built)
         && pull.as_ref().is_some_and(Pull::is_from_fork);
-    let mut gate = Gate { context, own: OwnGate::new(record, pull) };
-    match gate.open("Reading the changes and the rules.").await {
-        Ok(()) => gate.own.note_siblings(earlier),
-        Err(Error::Interrupted) => {
-            finish::withdraw(&gate).await;
-            return Err(Error::Interrupted);
-        }
-        Err(Error::Refused { message, .. }) if lacks_secrets => {
-            return Err(Error::Input(format!(
+    let mut gate = Gate::new(context, OwnGate::new(record, pull));
+    if let Err(error) = gate.open("Reading the changes and the rules.").await {
+        finish::withdraw(&gate, &error).await;
+        return Err(match error {
+            Error::Refused { message, .. } if lacks_secrets => Error::Input(format!(
                 "this pull request comes from a fork, whose `pull_request` job has no secrets and cannot write checks; run the action on `pull_request_target` and `issue_comment` instead\n{message}"
-            )));
-        }
-        Err(error) => return Err(error),
+            )),
+            other => other,
+        });
     }
+    gate.own.note_siblings(earlier);
+    // Opening may have sat out what kept the pull request from being read.
+    let trouble = match trouble {
+        Some(Error::Unavailable(_)) => gate.refresh().await.err(),
+        other => other,
+    };
     let session = Session { hint, ..Session::new(gate) };
     Ok(match trouble {
         Some(error) => session.finish(error.into()).await,
@@ -116,12 +122,12 @@ impl<'a> Session<'a> {
         self.remember(&inputs);
 
         let OwnGate { record, pull, .. } = &self.gate.own;
-        let labels = pull.as_ref().map(Pull::labels).unwrap_or_default();
-        let plan = inputs.plan(&subject, labels, &record.components, &record.requested)?;
+        let plan = inputs.plan(&subject, pull.as_ref(), &record.components, &record.requested)?;
         self.context.net.log.info(&terminal::uncoloured(&plan));
         let may_run = is_trusted || record.approved;
         if plan.is_rejected() || plan.runs.is_empty() || !may_run {
             self.report = RenderedReport::new(&plan, None, &subject, &inputs.commit);
+            self.warn_of_statuses([&inputs.commit]).await;
             let proof = self.gate.prove_or_reopen().await?;
             return Ok(self.decide_without_runs(proof, &plan));
         }
@@ -142,8 +148,28 @@ impl<'a> Session<'a> {
                 self.leftovers = Leftovers::Unplanned;
             }
         }
+        if result.is_ok() {
+            let own_runs = tracker.runs.iter().filter(|run| run.reused().is_none());
+            let built = own_runs.filter_map(|tracked| Some(&tracked.current()?.commit));
+            self.warn_of_statuses([&inputs.commit].into_iter().chain(built)).await;
+        }
         self.tracked = tracker.runs.into_iter().map(|run| (run.definition, run)).collect();
         result
+    }
+
+    /// Says in the report if one of a pull request's test merges has a commit status.
+    async fn warn_of_statuses(&mut self, merges: impl IntoIterator<Item = &Sha>) {
+        let Context { net, github, .. } = self.context;
+        let merges = merges.into_iter().filter(|_| self.gate.own.pull.is_some());
+        for merge in BTreeSet::from_iter(merges).into_iter().take(MOST_MERGES_CHECKED) {
+            // A job without the permission cannot tell, and has had its warning.
+            let statuses =
+                net.within(2 * SECOND, github.statuses(merge)).await.and_then(Result::ok);
+            let names = Vec::from_iter(statuses.into_iter().flatten().map(|(name, _)| name));
+            if !names.is_empty() {
+                return self.report.add_note(&notices::status_on_test_merge(merge, &names));
+            }
+        }
     }
 
     fn remember(&mut self, inputs: &PlanInputs) {

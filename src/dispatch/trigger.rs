@@ -29,6 +29,7 @@ pub struct PullEvent {
 
 #[derive(Clone, PartialEq)]
 pub enum Change {
+    Opened,
     /// With the head before.
     Pushed(Option<Sha>),
     Retargeted,

@@ -64,6 +64,7 @@ pub fn gate_with(id: u64, change: impl Fn(&mut Record)) -> GateCheck {
         record: Some(record),
         title: String::new(),
         summary: String::new(),
+        url: None,
     }
 }
 

@@ -20,6 +20,8 @@ pub struct GateCheck {
     pub record: Option<Record>,
     pub title: String,
     pub summary: String,
+    /// Its page.
+    pub url: Option<String>,
 }
 
 impl GateCheck {

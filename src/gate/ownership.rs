@@ -35,10 +35,14 @@ pub struct OwnGate {
     pub id: u64,
     pub app: Option<u64>,
     pub mark: CheckMark,
+    /// Its page.
+    pub url: Option<String>,
     pub record: Record,
     pub pull: Option<Pull>,
     /// The gates that it competes with, itself included, oldest first.
     siblings: Vec<GateCheck>,
+    /// The id of the newest gate of its name on the commit, which may be another pull request's.
+    newest_on_commit: u64,
     /// It was opened without rules of its own, as by a comment, and takes the gate's before it.
     borrows_rules: bool,
     /// Another job, or this one under an earlier plan, may have acted for the subject.
@@ -49,6 +53,7 @@ pub struct OwnGate {
 #[derive(PartialEq)]
 pub struct Premises {
     labels: Option<Vec<String>>,
+    trunk: Option<String>,
     is_skipped_draft: bool,
     is_approved: bool,
     is_cancelled: bool,
@@ -64,6 +69,8 @@ impl OwnGate {
         Self {
             id: 0,
             app: None,
+            url: None,
+            newest_on_commit: 0,
             mark: CheckMark { kind: CheckKind::Gate, key: record.subject.key(), nonce: 0 },
             borrows_rules: record.rules.is_none(),
             siblings: Vec::new(),
@@ -79,6 +86,7 @@ impl OwnGate {
             id: check.id,
             app: check.app,
             mark: check.mark.clone(),
+            url: check.url.clone(),
             siblings,
             is_shared: true,
             ..Self::new(record, None)
@@ -102,14 +110,18 @@ impl OwnGate {
         self.is_shared = true;
     }
 
+    /// Takes the gates of its name on its commit, oldest first.
     pub fn note_siblings(&mut self, mut siblings: Vec<GateCheck>) {
         siblings.retain(|sibling| sibling.app == self.app);
+        self.newest_on_commit = siblings.last().map_or(0, |newest| newest.id);
+        siblings.retain(|sibling| sibling.mark.key.competes_with(&self.mark.key));
         // A creation that seemed lost can turn up late. The later of the two is the one that shows.
         if let Some(duplicate) = siblings.iter().rfind(|sibling| self.was_posted_by_us(sibling))
             && duplicate.id > self.id
         {
             self.id = duplicate.id;
             self.mark = duplicate.mark.clone();
+            self.url.clone_from(&duplicate.url);
         }
         self.is_shared |= siblings.iter().any(|sibling| sibling.id < self.id);
         self.siblings = siblings;
@@ -194,6 +206,11 @@ impl OwnGate {
         self.siblings.last().is_some_and(|newest| newest.id > self.id)
     }
 
+    /// Whether the commit status is this gate's to write.
+    pub fn owns_status(&self) -> bool {
+        self.newest_on_commit <= self.id
+    }
+
     /// The gate that decides instead of this job: a newer one, or this one in other hands.
     pub fn successor(&self) -> Option<&GateCheck> {
         let newest = self.siblings.last().filter(|newest| newest.id >= self.id)?;
@@ -217,6 +234,7 @@ impl OwnGate {
         });
         Premises {
             labels: self.pull.as_ref().map(Pull::labels),
+            trunk: self.pull.as_ref().map(|pull| pull.trunk().to_owned()),
             is_skipped_draft: self.is_skipped_draft(),
             is_approved: inherited.approved,
             is_cancelled: inherited.retry == RetryRequest::Cancel,

@@ -21,6 +21,19 @@ pub struct Pull {
     pub mergeable: Option<bool>,
     merge_commit_sha: Option<String>,
     pub updated_at: Option<Timestamp>,
+    stack: Option<Stack>,
+}
+
+/// <https://docs.github.com/en/pull-requests/reference/stacked-pull-requests>
+#[derive(Clone, Debug, Deserialize)]
+struct Stack {
+    base: StackBase,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct StackBase {
+    #[serde(rename = "ref")]
+    branch: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -84,6 +97,16 @@ impl Pull {
         } else {
             None
         }
+    }
+
+    /// The branch that it lands in: its stack's base, or else its target.
+    pub fn trunk(&self) -> &str {
+        self.stack.as_ref().map_or(&self.base.branch, |stack| &stack.base.branch)
+    }
+
+    /// Whether its target is the branch of a pull request below it in a stack.
+    pub fn is_upper_layer(&self) -> bool {
+        self.trunk() != self.base.branch
     }
 
     /// In order.

@@ -230,6 +230,15 @@ impl Record {
 }
 
 impl Ledger {
+    /// Whether more has happened since `before` than that runs have passed.
+    pub fn differs_beyond_passes(&self, before: &Self) -> bool {
+        self.runs.iter().any(|(definition, entry)| {
+            let awaited = LedgerEntry { passed: None, is_awaited: true, ..entry.clone() };
+            let before = before.runs.get(definition);
+            before != Some(entry) && (entry.passed.is_none() || before != Some(&awaited))
+        })
+    }
+
     /// Keeps the three quarters that marks on runs could least replace.
     fn shrink(&mut self) {
         let mut entries = Vec::from_iter(std::mem::take(&mut self.runs));

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::auth::{AppCredential, GitHubCredential};
+use super::new_checks::NewChecks;
 use super::wire::{self, NAME};
 use crate::error::{Error, Result};
 use crate::net::{Base, Call, Net, Reply, Service, ServiceClock, bearer};
@@ -30,6 +31,7 @@ pub struct GitHub {
     /// By URL, the last reply to something that is polled.
     polled: RefCell<HashMap<Url, Reply>>,
     quota: Cell<Option<u64>>,
+    pub(super) new_checks: RefCell<NewChecks>,
 }
 
 /// GitHub understood a request and said no.
@@ -61,6 +63,7 @@ impl GitHub {
             credential,
             polled: RefCell::default(),
             quota: Cell::new(None),
+            new_checks: RefCell::default(),
         }
     }
 

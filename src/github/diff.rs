@@ -105,6 +105,12 @@ impl GitHub {
         Ok(found.is_some_and(|found| matches!(&*found.status, "behind" | "identical")))
     }
 
+    /// The newest commit that both have in their history.
+    pub async fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Sha> {
+        let reply = self.poll(self.compare(one, other).query("page", 2)).await?;
+        Ok(reply.json::<Comparison>(super::NAME)?.merge_base_commit.sha)
+    }
+
     fn compare(&self, base: &Sha, head: &Sha) -> Call {
         Call::get(self.at(&format!("compare/{base}...{head}"))).query("per_page", 1)
     }

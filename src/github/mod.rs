@@ -5,13 +5,15 @@ mod auth;
 mod checks;
 mod client;
 mod diff;
+mod new_checks;
 mod repository;
 mod rules_edit;
+mod statuses;
 mod wire;
 
 pub use actions::{Actions, WorkflowRun};
 pub use auth::GitHubCredential;
-pub use checks::{Check, CheckState, Output, Progress, is_out_of_reach};
+pub use checks::{Check, CheckState, Output, Progress, UpdateError};
 pub use client::GitHub;
 pub use diff::Diff;
 pub use repository::Pull;

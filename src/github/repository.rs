@@ -19,7 +19,13 @@ pub(super) struct Object {
 
 impl GitHub {
     pub async fn pull(&self, number: u64) -> Result<Pull> {
-        self.poll(Call::get(self.at(&format!("pulls/{number}")))).await?.json(NAME)
+        Ok(self.versioned_pull(number).await?.0)
+    }
+
+    /// With its ETag. Reading it costs quota whenever that has changed.
+    pub async fn versioned_pull(&self, number: u64) -> Result<(Pull, Option<String>)> {
+        let reply = self.poll(Call::get(self.at(&format!("pulls/{number}")))).await?;
+        Ok((reply.json(NAME)?, reply.header("etag").map(str::to_owned)))
     }
 
     /// A page of the open ones, most recently updated first, and the number of the last page.

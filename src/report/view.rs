@@ -68,6 +68,8 @@ pub struct RunView {
     pub queued_for: Option<Duration>,
     pub ran_for: Option<Duration>,
     pub details: Details,
+    /// The gate has ended, so a status that is not final never will be.
+    pub is_abandoned: bool,
 }
 
 impl RunView {
@@ -93,6 +95,7 @@ impl RunView {
             Status::Ended(Ending::PassedWithIssues) | Status::Tolerated(_) => Grade::Warning,
             Status::Ended(_) => Grade::Failed,
             Status::NotRun(_) => Grade::NotRun,
+            _ if self.is_abandoned => Grade::NotRun,
             Status::WaitingFor(_) | Status::WaitingForTurn | Status::Unfinished => Grade::Pending,
         }
     }

@@ -85,6 +85,7 @@ pub const REJECTED: &str = "The rules say `unowned: fail`, so nothing runs. Add 
 pub fn tally<'a>(views: impl Iterator<Item = &'a RunView> + Clone) -> String {
     let phrase = |view: &RunView| match (view.grade(), &view.status) {
         (Grade::Failed, _) => 0,
+        (Grade::NotRun, Status::Unfinished) if view.link.is_some() => 4,
         (Grade::NotRun, _) => 1,
         (_, Status::Tolerated(_)) => 2,
         (Grade::Warning, _) => 3,
@@ -114,6 +115,8 @@ pub fn tally<'a>(views: impl Iterator<Item = &'a RunView> + Clone) -> String {
 /// A run's status in two or three words, none of them a user's.
 pub fn label(view: &RunView) -> &'static str {
     match &view.status {
+        Status::Unfinished if view.is_abandoned && view.link.is_some() => "No result",
+        status if view.is_abandoned && !status.is_final() => "Not run",
         Status::WaitingFor(_) | Status::WaitingForTurn => "Waiting",
         Status::Unfinished => "In progress",
         Status::NotRun(_) => "Not run",
@@ -131,6 +134,7 @@ pub fn label(view: &RunView) -> &'static str {
 /// What there is to add to the label.
 pub fn remarks(plan: &Plan<'_>, view: &RunView, quote: Quote) -> Vec<String> {
     let status = match &view.status {
+        status if view.is_abandoned && !status.is_final() => None,
         Status::WaitingFor(stage) => {
             Some(format!("for {}", quote(&plan.stages[*stage].component.name)))
         }

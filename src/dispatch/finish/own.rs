@@ -11,6 +11,7 @@ use crate::dispatch::gate_check::{self, Gate};
 use crate::dispatch::outcome::{NOTICE_BYTES, Outcome, RenderedReport};
 use crate::dispatch::run_checks::RunChecks;
 use crate::dispatch::shutdown::{TIME_TO_CANCEL, TIME_TO_END, TIME_TO_LOOK};
+use crate::dispatch::status::Need;
 use crate::error::{Error, Exit, Result};
 use crate::gate::finish::{self, Finish, FinishFacts, TimeLeft, Trouble};
 use crate::gate::{Authority, Decision, Mode, ObservedRun, PerRunChecks, Stop, TrackedRun};
@@ -50,21 +51,29 @@ struct LastWords {
     authority: Authority,
 }
 
-/// For a job that is cancelled before it hears whether its gate was made.
-pub async fn withdraw(gate: &Gate<'_>) {
+/// For a job whose gate could not be opened, or that is cancelled before it hears whether it was.
+pub async fn withdraw(gate: &Gate<'_>, error: &Error) {
     let context = gate.context;
-    context.net.begin_shutdown();
-    let withdrawn = async {
-        let mut gates = gate_check::list(context, gate.subject()).await.unwrap_or_default();
+    let net = &context.net;
+    if !matches!(error, Error::Interrupted) {
+        let title = "The job could not open its check";
+        let written = net.impatiently(gate.write_job_status(Some(Conclusion::Failure), title));
+        net.within(net.intervals.write_lag(), written).await;
+        return;
+    }
+    net.begin_shutdown();
+    let checks = async {
+        let mut gates = gate_check::list(context, &gate.own.mark.key).await.unwrap_or_default();
         gates.retain(|listed| gate.own.was_posted_by_us(listed));
         // The oldest is ours, since another App can copy a gate only once it is there.
         let app = gates.first().map(|oldest| oldest.app);
         for ours in gates.iter().filter(|listed| Some(listed.app) == app) {
             let ended = gate_check::conclude(context, ours, Conclusion::Cancelled, "Cancelled");
-            context.net.tolerate("end the gate", ended.await);
+            net.tolerate("end the gate", ended.await);
         }
     };
-    TIME_TO_END.limit(&context.net, withdrawn).await;
+    let status = gate.write_job_status(Some(Conclusion::Cancelled), "Cancelled");
+    TIME_TO_END.limit(net, join(checks, status)).await;
 }
 
 impl Finisher<'_> {
@@ -135,8 +144,7 @@ impl Finisher<'_> {
         let context = self.gate.context;
         let net = &context.net;
         net.log.info("A newer check of this name has taken over. This job does nothing more, and ends as that one does.");
-        self.report.gate.clear();
-        self.report.summary.clear();
+        self.report.clear_text();
         loop {
             let time_left = match net.now() < net.deadline {
                 _ if net.is_shutting_down() => TimeLeft::Signalled,
@@ -148,7 +156,7 @@ impl Finisher<'_> {
                 decided => return decided,
             }
             let paused = net.pause(net.intervals.poll.min(between(net.now(), net.deadline))).await;
-            match paused.and(self.gate.refresh().await) {
+            match paused.and(self.gate.watch().await) {
                 Err(Error::Interrupted) => net.begin_shutdown(),
                 other => _ = net.tolerate("read the newer check", other),
             }
@@ -181,7 +189,7 @@ impl Finisher<'_> {
         };
         let title = Some(&*self.report.title).filter(|title| !title.is_empty());
         let title = title.unwrap_or("Waiting for a service");
-        let summary = format!("{notice}\n\n{}", self.report.gate);
+        let summary = format!("{notice}\n\n{}{}", self.report.notes, self.report.gate);
         let wanted = std::mem::take(&mut self.report.run_checks);
         self.run_checks.update(&self.gate, &wanted, 15 * SECOND).await;
         let state = CheckState::new(Progress::Running, title, &summary);
@@ -189,6 +197,10 @@ impl Finisher<'_> {
         if matches!(written, Err(Error::Interrupted)) && context.mode == Mode::Detach {
             self.gate.own.record.owner.detached = false;
             return None;
+        }
+        if written.is_ok() {
+            let published = self.gate.publish(&state, Need::Cosmetic).await;
+            context.net.tolerate("write the gate's commit status", published);
         }
         context.systems.finish_marking().await;
         self.run_checks.finish(&self.gate, &wanted).await;
@@ -204,8 +216,9 @@ impl Finisher<'_> {
     async fn conclude(&mut self, decision: Decision, authority: Authority) -> Outcome {
         let net = &self.gate.context.net;
         let Decision { conclusion, title, notice } = decision;
+        self.report.abandon_pending_runs();
         let title = title.unwrap_or_else(|| self.report.title.clone());
-        let summary = format!("{notice}\n\n{}", self.report.gate);
+        let summary = format!("{notice}\n\n{}{}", self.report.notes, self.report.gate);
         let mut gate = CheckState::new(Progress::Ended(conclusion), &title, summary.trim_start());
         let has_run_checks = self.gate.own.record.options.per_run_checks != PerRunChecks::None;
         if !has_run_checks && authority == Authority::Owner {
@@ -267,7 +280,8 @@ impl Finisher<'_> {
         if words.authority != Authority::Owner && self.gate.own.is_in_other_hands() {
             return Ok(());
         }
-        self.gate.write(&words.gate).await
+        self.gate.write(&words.gate).await?;
+        self.gate.publish(&words.gate, Need::Vital).await
     }
 
     async fn end_as_former_owner(&self, words: &LastWords) -> Result<()> {
@@ -287,12 +301,15 @@ impl Finisher<'_> {
         let context = self.gate.context;
         self.run_checks.update(&self.gate, &words.run_checks, SECOND / 2).await;
         self.gate.write_or_replace(&words.gate).await?;
-        end_earlier(context, self.gate.own.earlier(), &self.gate.own.mark.key, conclusion).await;
+        let own = &self.gate.own;
+        // Earlier gates go first, so that the list read after the status shows them ended.
+        end_earlier(context, own.earlier(), &own.mark.key, conclusion).await;
+        let published = self.gate.publish(&words.gate, Need::Vital).await;
         if self.gate.own.is_shared() {
             self.run_checks.expect_others();
             // The runs' checks may by now be a newer gate's.
             if self.gate.refresh().await.is_err() || self.gate.own.has_newer_sibling() {
-                return Ok(());
+                return published;
             }
         }
         self.run_checks.finish(&self.gate, &words.run_checks).await;
@@ -301,6 +318,8 @@ impl Finisher<'_> {
         self.run_checks.close(&self.gate, rest, "No longer awaited").await;
         let cleared = self.cancel_leftovers().await;
         context.net.tolerate("cancel the runs that no longer count", cleared);
+        // Without its status, the gate stays in the sweep's sight.
+        published?;
         let started_here = self.tracked.values().filter(|run| run.reused().is_none());
         cancel::mark_done(context, started_here.filter_map(|tracked| tracked.run.as_ref())).await;
         Ok(())
@@ -348,7 +367,8 @@ impl Finisher<'_> {
         let verdict = conclusion.map_or("pending", Conclusion::name);
         self.gate.context.net.log.info(&format!("{name}: {verdict} ({title})"));
         let heading = format!("## {}: {title}", code(&name));
-        let mut parts = vec![heading.as_str(), notice, &self.report.summary];
+        let mut parts =
+            vec![heading.as_str(), notice, self.report.notes.trim_end(), &self.report.summary];
         parts.retain(|part| !part.is_empty());
         let summary = parts.join("\n\n") + "\n";
         Outcome { exit, conclusion, outputs: self.report.outputs.clone(), summary }

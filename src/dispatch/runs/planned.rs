@@ -157,6 +157,7 @@ impl<'a> Runs<'a> {
                 .and_then(|seen| self.notes.details(run, seen))
                 .cloned()
                 .unwrap_or_default(),
+            is_abandoned: false,
             status,
         }
     }

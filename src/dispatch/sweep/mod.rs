@@ -11,11 +11,12 @@ use super::context::Context;
 use super::gate_check::{Gate, gates_among};
 use super::outcome::Outcome;
 use super::session::Session;
-use super::{cancel, finish};
+use super::status::{self, Need};
+use super::{cancel, finish, gate_check};
 use crate::error::{Error, Exit, Result, optional};
 use crate::gate::{
-    GateCheck, Halt, Key, Ledger, ObservedRun, Origin, OwnGate, Owner, Pull, Record, Stop, Subject,
-    Superseded,
+    CommitStatus, GateCheck, Halt, Key, Ledger, ObservedRun, Origin, OwnGate, Owner, Pull, Record,
+    Stop, Subject, Superseded,
 };
 use crate::github::{Actions, CheckState, Progress};
 use crate::net::together;
@@ -207,6 +208,9 @@ impl Sweep<'_> {
         }
         let (mut gates, mut visited) =
             (gates_among(self.context, &place.head, &checks), Vec::new());
+        if let Some(newest) = gates.last() {
+            self.note_error(&newest.mark.key.to_string(), self.mend_status(newest).await);
+        }
         while let Some(newest) = gates.last().cloned() {
             let is_sibling = |gate: &mut GateCheck| gate.mark.key.competes_with(&newest.mark.key);
             let siblings = Vec::from_iter(gates.extract_if(.., is_sibling));
@@ -220,6 +224,37 @@ impl Sweep<'_> {
             self.note_error(&newest.mark.key.to_string(), result);
         }
         Ok(visited)
+    }
+
+    /// Makes the commit status agree with the newest gate, after a job that died between the two.
+    async fn mend_status(&self, newest: &GateCheck) -> Result<()> {
+        let context = self.context;
+        if !context.writes_statuses.get() {
+            return Ok(());
+        }
+        let key = &newest.mark.key;
+        let wanted = CommitStatus::of(newest);
+        let shown = status::read(context, key).await?;
+        if shown.as_ref().is_some_and(|shown| shown.state == wanted.state) {
+            return Ok(());
+        }
+        // A job writes the status just before it opens its gate, and just after it ends it.
+        let opener = shown.and_then(|shown| context.job_behind(shown.url.as_ref()?));
+        if let Some(run) = opener
+            && Actions(&context.github).run(run, None).await?.is_some_and(|run| !run.has_ended())
+        {
+            return Ok(());
+        }
+        let gates = gate_check::list(context, key).await?;
+        let now = gates.iter().rfind(|gate| gate.app == newest.app);
+        if now.is_none_or(|now| (now.id, now.conclusion) != (newest.id, newest.conclusion)) {
+            return Ok(());
+        }
+        gate_check::publish(context, key, (newest.id, newest.app), wanted, Need::Vital).await?;
+        if context.writes_statuses.get() {
+            self.note(&key.to_string(), "mended its commit status");
+        }
+        Ok(())
     }
 
     /// Tells whether the gate is still unfinished.
@@ -311,7 +346,7 @@ impl Sweep<'_> {
         siblings: Vec<GateCheck>,
     ) -> Result<Option<Session<'_>>> {
         let context = self.context;
-        let mut gate = Gate { context, own: OwnGate::continuing(listed, record, siblings) };
+        let mut gate = Gate::new(context, OwnGate::continuing(listed, record, siblings));
         // The list is some requests old, and writing from it could undo another sweep's step.
         let before = gate.own.record.clone();
         gate.refresh().await?;

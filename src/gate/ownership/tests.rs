@@ -63,6 +63,12 @@ fn who_owns_the_head() {
             json!({"labels": [{"name": "x"}]}),
             Ownership::Changed,
         ),
+        (
+            "so does joining a stack",
+            vec![],
+            json!({"stack": {"base": {"ref": "trunk"}}}),
+            Ownership::Changed,
+        ),
         ("a draft does not, where drafts run", vec![], json!({"draft": true}), current()),
         (
             "an approval that shows late needs a new plan",

@@ -3,7 +3,7 @@
 use super::story::*;
 
 #[test]
-fn a_sweep_of_500_pull_requests_with_20_unchanged_gates_costs_at_most_80_requests() {
+fn a_sweep_of_500_pull_requests_with_20_unchanged_gates_costs_at_most_100_requests() {
     play(RULES, async |s| {
         s.script(1, &[HANG]);
         s.script(3, &[PASS, PASS, FAIL, PASS]);
@@ -22,7 +22,7 @@ fn a_sweep_of_500_pull_requests_with_20_unchanged_gates_costs_at_most_80_request
         println!("the sweep sent {github} requests to GitHub and {azure} to Azure");
         assert_eq!(sweep.summary.matches("unchanged").count(), 20, "{}", sweep.summary);
         assert_eq!(s.count(GitHub, "GET"), github);
-        assert!(github <= 80 && azure == 1, "{github} and {azure}");
+        assert!(github <= 100 && azure == 1, "{github} and {azure}");
     });
 }
 
@@ -118,10 +118,10 @@ fn the_runs_checks_leave_room_for_the_gate_among_githubs_80_writes_a_minute() {
 }
 
 #[test]
-fn a_change_that_selects_nothing_costs_about_ten_requests() {
+fn a_change_that_selects_nothing_costs_about_twelve_requests() {
     play(RULES, async |s| {
         s.ends(&s.open(&["README.md"]), NOTHING_TO_RUN).await;
-        assert!(s.count(GitHub, "*") <= 10, "{}", s.count(GitHub, "*"));
+        assert!(s.count(GitHub, "*") <= 12, "{}", s.count(GitHub, "*"));
         assert!(s.count(Azure, "*") <= 1);
     });
 }
@@ -136,5 +136,39 @@ fn a_plan_too_large_for_the_gates_record_is_still_carried_on_and_run_once() {
         s.sleep(hours(2)).await;
         s.sweep().await;
         assert_eq!((s.gate().state(), s.runs().len()), ("success", 1250));
+    });
+}
+
+#[test]
+fn an_hour_of_waiting_costs_a_job_at_most_16_requests_where_others_push() {
+    play(RULES, async |s| {
+        s.script(3, &[HANG]);
+        let first = s.begin(&s.open(&["tool/a"])).await;
+        let second = s.begin(&s.label(&["bug"])).await;
+        s.watch(|world| world.github.stars += 1);
+        s.sleep(minutes(3)).await;
+        s.world().log.clear();
+        s.sleep(hours(1)).await;
+        assert!((2..=2 * 16).contains(&s.world().charged()), "{}", s.world().charged());
+
+        let head = s.head();
+        s.push(&["tool/b"]);
+        s.sleep(minutes(1)).await;
+        assert_eq!(s.check_on(&head, GATE).state(), "cancelled");
+        first.wait().await;
+        second.wait().await;
+    });
+}
+
+#[test]
+fn no_minute_has_more_than_80_new_checks() {
+    let others = String::from_iter((51..=150).map(|id| format!("  c{id}: {{pipeline: {id}}}\n")));
+    play(&(flat_rules(50) + &others), async |s| {
+        s.world().runs.direct(|_| Some(HANG));
+        let job = s.launch(&detached(s.open(&["src/a"])).input("per-run-checks", "all"));
+        s.sleep(minutes(1)).await;
+        assert!(s.world().github.checks.len() <= 80);
+        job.ends(DETACHED).await;
+        assert_eq!(s.world().github.checks.len(), 151);
     });
 }

@@ -29,6 +29,8 @@ mod retry_on;
 mod reuse;
 mod rules_in_force;
 mod run_as;
+mod stacks;
+mod statuses;
 mod story;
 mod superseding;
 mod sweep;

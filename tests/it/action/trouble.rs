@@ -56,7 +56,10 @@ fn nothing_is_queued_without_a_gate_and_the_missing_permission_is_named() {
         let forbidden = forbidden.header("x-accepted-github-permissions", "checks=write");
         s.always(GitHub, "POST check-runs", Fault::Refuse(forbidden));
         let ended = s.run(&s.open(&["tool/a"])).await;
-        assert_eq!((ended.status, s.count(GitHub, "POST"), s.runs().len()), (Some(2), 1, 0));
+        assert_eq!(
+            (ended.status, s.count(GitHub, "POST check-runs"), s.runs().len()),
+            (Some(2), 1, 0)
+        );
         says(&ended.log, &["`github-token`", "checks=write"]);
     });
 }

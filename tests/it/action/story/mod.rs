@@ -167,14 +167,12 @@ impl Story {
     }
 
     /// The gate's commit status on the head.
-    #[allow(dead_code)]
     pub fn status(&self) -> Option<Status> {
         let head = self.head();
         self.world().github.status(&head, GATE).cloned()
     }
 
     /// How the gate's name stands in the pull request's merge box.
-    #[allow(dead_code)]
     pub fn required(&self) -> Required {
         let number = self.number();
         self.world().required(number, GATE)
