@@ -2,6 +2,7 @@
 
 mod builds;
 mod details;
+mod settings;
 pub mod triggers;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use self::settings::PipelineSettings;
 use super::{
     REPOSITORY, Service, World,
     github::tokens::claims,
@@ -40,11 +42,13 @@ pub struct Definition {
     pub variables: Option<Vec<&'static str>>,
     pub awaits_approval: bool,
     pub failed_tests: Vec<&'static str>,
+    pub settings: PipelineSettings,
 }
 
 impl Definition {
     fn named(name: String) -> Self {
         Self {
+            settings: PipelineSettings::named(&name),
             name,
             folder: "\\".into(),
             queue_status: "enabled",
@@ -223,7 +227,11 @@ impl World {
                 };
                 let all = self.azure.definitions.iter();
                 let found: Vec<_> = all.filter(|(_, it)| wanted(&it.name)).collect();
-                let render = |&(&id, it): &(&u64, &Definition)| definition_json(id, it);
+                let is_full = request.query("includeAllProperties") == Some("true");
+                let render = |&(&id, it): &(&u64, &Definition)| match is_full {
+                    true => it.settings.add_to(definition_json(id, it)),
+                    false => definition_json(id, it),
+                };
                 Some(self.azure.page(request, &found, render))
             }
             ("GET", ["build", "definitions", id]) => {
