@@ -2,12 +2,13 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::audit::{self, Audit};
+use crate::audit::{self, PatternAudit};
+use crate::catalog::Catalog;
 use crate::changes::{self, Changes};
 use crate::explanation::Explainer;
 use crate::gate::comment::{self, CommentCommand};
 use crate::gate::{CheckMark, Mark, Record, Retry, Scope};
-use crate::import::Draft;
+use crate::import::{Draft, DraftOptions, rules_text};
 use crate::matcher::{LeadingFolders, Matcher, Pattern};
 use crate::plan::{Plan, Request};
 use crate::report::{json, markdown, mermaid, terminal};
@@ -91,8 +92,15 @@ fn import(bytes: &[u8]) {
     let in_git = |path: &str| !path.split('/').any(|part| matches!(part, "" | ".."));
     let files = std::collections::BTreeMap::from_iter(files.filter(|(path, _)| in_git(path)));
     let all = Changes::new(files.keys().map(String::as_str)).unwrap();
-    let draft = Draft::new(&all, files);
-    let rules = Rules::parse("", draft.rules().as_bytes()).expect("a draft is valid");
+    let catalog = Catalog::new(&all, None, &mut |wanted| {
+        wanted
+            .iter()
+            .filter_map(|&path| Some((path.to_owned(), files.get(path)?.clone())))
+            .collect()
+    });
+    let options = DraftOptions { keeps_triggers: files.len() % 2 == 1, default_branch: "main" };
+    let draft = Draft::new(&catalog, &all, options);
+    let rules = Rules::parse("", rules_text(&draft).as_bytes()).expect("a draft is valid");
     for (drafted, read) in draft.components.iter().zip(&rules.components) {
         assert!(read.paths.iter().map(|pattern| &pattern.text).eq(&drafted.paths));
         let mut matcher = Matcher::new([&read.paths[..]], LeadingFolders::DoNotMatch);
@@ -180,7 +188,7 @@ fn rules(bytes: &[u8]) {
         terminal::plan(&plan);
         mermaid::graph(&plan, None);
     }
-    for idle in Audit::new(&rules, &files, &[]).idle {
+    for idle in PatternAudit::new(&rules, &files, &[]).idle {
         audit::respelled(idle.pattern, &files);
     }
     let explainer = Explainer { rules: &rules, rules_name: "", rules_paths: &[], occasion };

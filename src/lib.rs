@@ -4,10 +4,10 @@
 
 // The core: no I/O, no clock, no environment.
 mod audit;
+mod catalog;
 mod changes;
 mod diagnostic;
 mod digest;
-#[allow(dead_code, unused_imports)]
 mod discovery;
 mod explanation;
 mod gate;

@@ -1,6 +1,7 @@
 //! The command line.
 
-#[allow(dead_code)]
+mod azure_check;
+mod checkout_pipelines;
 mod dependencies;
 mod dry_run;
 mod explain;
@@ -9,10 +10,10 @@ mod init;
 mod names;
 mod occasion;
 mod output;
-mod preview;
+mod project;
 mod pull;
 mod remote;
-mod replay;
+mod replay_command;
 mod source;
 mod tracked;
 mod validate;
@@ -43,13 +44,13 @@ enum CliCommand {
     /// Show which pipelines a change would run, in what order, and why
     Plan(dry_run::PlanArguments),
     /// Write a first rules file from the repository's Azure pipeline files
-    Init(init::Arguments),
-    /// Check the rules against the tracked files, and optionally against Azure
-    Validate(validate::Arguments),
+    Init(init::InitArguments),
+    /// Check the rules against the tracked files and pipelines, and optionally against Azure
+    Validate(validate::ValidateArguments),
     /// Show what decides for a path, or what triggers a component, and what follows
     Explain(explain::ExplainArguments),
     /// Show how often each pipeline would have run for past commits
-    Replay(replay::Arguments),
+    Replay(replay_command::ReplayArguments),
     /// Print the JSON Schema of the rules file
     Schema,
     /// Print a shell's completion script
@@ -68,7 +69,7 @@ pub fn main() -> ExitCode {
         CliCommand::Init(arguments) => init::run(&arguments),
         CliCommand::Validate(arguments) => validate::run(&arguments),
         CliCommand::Explain(arguments) => explain::run(&arguments),
-        CliCommand::Replay(arguments) => replay::run(&arguments),
+        CliCommand::Replay(arguments) => replay_command::run(&arguments),
         CliCommand::Schema => schema(),
         CliCommand::Completions { shell } => completions(shell),
         CliCommand::Action => crate::action::main(),

@@ -1,109 +1,163 @@
-//! Completion triggers, under `resources.pipelines`, turned into `needs`.
+//! Pipeline resources and their completion triggers, turned into `artifacts-from`.
+//!
+//! `needs` alone would not do: in a run that we queue, a resource that is not pinned is the newest
+//! run of any branch, and the gate would pass on other code's artifacts.
 
-use std::collections::HashMap;
-
-use super::pipeline_file::PipelineFile;
-use super::{Draft, names, triggers};
-use crate::graph::{ComponentId, EdgeKind, Graph};
+use super::component::{DraftComponent, DraftKey};
+use super::conditions::{ALL_EVENTS, Conditions};
+use crate::catalog::{AzureTrigger, BranchFilter, PipelineResource, RepoPipeline};
+use crate::graph::{EdgeKind, Graph};
+use crate::rules::{Event, Pipeline};
 use crate::text::quoted;
-use crate::yaml::Node;
 
-/// A pipeline whose success starts the one that names it.
-pub struct Source<'a> {
-    /// As Azure knows it: a name, or `\folder\name`.
-    name: &'a str,
-    alias: &'a str,
-    line: usize,
-    project: Option<&'a str>,
-}
-
-pub fn sources(document: &Node) -> impl Iterator<Item = Source<'_>> {
-    let pipelines = document.get("resources").and_then(|resources| resources.get("pipelines"));
-    pipelines.map_or(&[][..], Node::items).iter().filter_map(|resource| {
-        let text = |key| resource.get(key).and_then(Node::text).map(str::trim);
-        resource.get("trigger").filter(|trigger| !triggers::is_off(trigger))?;
-        let alias = text("pipeline").unwrap_or_default();
-        let name = text("source").unwrap_or(alias);
-        Some(Source { name, alias, line: resource.span.line, project: text("project") })
-    })
-}
-
-/// `pipelines` is in the order of the draft's components.
-pub fn tie(pipelines: &[(&PipelineFile, &Node)], draft: &mut Draft) {
-    let index = Index::new(pipelines, draft);
-    let mut ties = Vec::new();
-    for (down, &(file, document)) in pipelines.iter().enumerate() {
-        for source in sources(document) {
-            let (remark, name) = (|text| file.remark(Some(source.line), text), quoted(source.name));
-            let Some((up, is_sure)) = index.find(&source).filter(|&(up, _)| up != down) else {
-                draft.doubts.push(remark(format!(
-                    "it follows the pipeline {name}, which no one file here is named after; if that is one of the components, add it to `needs`"
-                )));
-                continue;
-            };
-            let upstream = &mut draft.components[up];
-            if is_sure && source.project.is_none() {
-                upstream.pipeline = source.name.replace('\\', "/");
-            } else {
-                let project = source.project.map(|it| format!(" of the project {}", quoted(it)));
-                draft.doubts.push(remark(format!(
-                    "the pipeline {name}{} was taken to be the component {}",
-                    project.unwrap_or_default(),
-                    quoted(&upstream.name)
-                )));
-            }
-            let advice = format!("remove the `trigger` on {name}; `needs` replaces it");
-            draft.triggers_to_turn_off.push(remark(advice));
-            ties.push((up, down, EdgeKind::Needs));
-        }
-    }
-    while let Err(cycle) = Graph::new(pipelines.len(), ties.iter().copied()) {
-        let [down, up, ..] = cycle[..] else { return };
-        ties.retain(|&tie| tie != (up, down, EdgeKind::Needs));
-        let name = quoted(&draft.components[up].name);
-        let text = format!("it follows {name} in a cycle, so that was left out of its `needs`");
-        draft.doubts.push(pipelines[down].0.remark(None, text));
-    }
-    for (up, down, _) in ties {
-        let name = draft.components[up].name.clone();
-        draft.components[down].needs.insert(name);
-    }
-}
-
-/// A file does not hold its pipeline's name, so these are the names that it is likely to have, best first.
-struct Index([HashMap<String, Vec<ComponentId>>; 4]);
-
-impl Index {
-    fn new(pipelines: &[(&PipelineFile, &Node)], draft: &Draft) -> Self {
-        let mut index = Self(Default::default());
-        for (id, (file, document)) in pipelines.iter().enumerate() {
-            let likely = [
-                Some(&*draft.components[id].name),
-                Some(names::stem(&file.path)),
-                document.get("name").and_then(Node::text),
-                file.path.rsplit('/').nth(1),
-            ];
-            for (table, name) in index.0.iter_mut().zip(likely) {
-                table.entry(fold(name.unwrap_or_default())).or_default().push(id);
+/// `components` are in the order of `pipelines`.
+pub fn pin_resources(pipelines: &[RepoPipeline], components: &mut [DraftComponent]) {
+    let mut is_settled = vec![false; pipelines.len()];
+    // An upstream's conditions must be final before others are fitted into them.
+    for own in upstream_first(pipelines) {
+        let pipeline = &pipelines[own];
+        let mut resources = Vec::from_iter(pipeline.resources.iter().filter(|it| is_wanted(it)));
+        // A completion trigger can be all that makes the pipeline run.
+        resources.sort_by_key(|resource| resource.completion_trigger.is_none());
+        for resource in resources {
+            let upstream = resource.upstream.ok_or("no pipeline here is known by that name");
+            let pinned = upstream.and_then(|upstream| {
+                if !is_settled[upstream] {
+                    return Err("that would make a cycle");
+                }
+                let sides = [own, upstream].map(|it| (&pipelines[it], &components[it]));
+                Ok((upstream, conditions_when_pinned(resource, sides)?))
+            });
+            match pinned {
+                Ok((upstream, when)) => {
+                    if resource.is_upstream_sure && pipeline.definition.is_none() {
+                        let name = resource.source.replace('\\', "/");
+                        components[upstream].pipeline = Some(Pipeline::Name(name));
+                    }
+                    let name = components[upstream].name.clone();
+                    pin(&mut components[own], pipeline, resource, name, when);
+                }
+                Err(reason) => leave_to_azure(&mut components[own], resource, Some(reason)),
             }
         }
-        index
-    }
-
-    /// The one component that fits, and whether its file has just the source's name.
-    fn find(&self, source: &Source<'_>) -> Option<(ComponentId, bool)> {
-        let bare = source.name.rsplit(['\\', '/']).next().unwrap_or_default();
-        let without_ci = fold(bare).trim_end_matches("ci").to_owned();
-        let words = [fold(source.name), fold(bare), without_ci, fold(source.alias)];
-        words.iter().enumerate().filter(|(_, word)| !word.is_empty()).find_map(|(guess, word)| {
-            self.0.iter().enumerate().find_map(|(rank, table)| match table.get(word)?[..] {
-                [id] => Some((id, guess < 2 && rank < 2)),
-                _ => None,
-            })
-        })
+        is_settled[own] = true;
     }
 }
 
-fn fold(name: &str) -> String {
-    name.to_lowercase().replace(|character: char| !character.is_alphanumeric(), "")
+/// Says which run the pipeline downloads when its resource is not pinned.
+pub fn leave_to_azure(
+    component: &mut DraftComponent,
+    resource: &PipelineResource,
+    reason: Option<&str>,
+) {
+    let source = quoted(&resource.source);
+    let reason = reason.map(|it| format!(". It is not pinned, as {it}")).unwrap_or_default();
+    if resource.completion_trigger.is_none() {
+        if component.disabled.is_none() {
+            let text = format!("it takes the newest run of {source}, of any branch{reason}");
+            component.doubt(DraftKey::ArtifactsFrom, text);
+        }
+        return;
+    }
+    let text = format!("Azure still starts it after {source}, outside the gate{reason}");
+    component.doubt(DraftKey::ArtifactsFrom, text);
+}
+
+/// A resource that names its version or its branch, and starts nothing, is as its author meant it.
+fn is_wanted(resource: &PipelineResource) -> bool {
+    resource.completion_trigger.is_some() || !resource.has_version && !resource.is_filtered
+}
+
+fn upstream_first(pipelines: &[RepoPipeline]) -> Vec<usize> {
+    let mut edges = Vec::new();
+    for (own, pipeline) in pipelines.iter().enumerate() {
+        let upstreams =
+            pipeline.resources.iter().filter(|it| is_wanted(it)).flat_map(|it| it.upstream);
+        edges.extend(upstreams.map(|upstream| (upstream, own, EdgeKind::Needs)));
+    }
+    loop {
+        match Graph::new(pipelines.len(), edges.iter().copied()) {
+            Ok(graph) => return graph.order().to_vec(),
+            Err(cycle) => {
+                let [own, upstream, ..] = cycle[..] else { return Vec::new() };
+                edges.retain(|&edge| edge != (upstream, own, EdgeKind::Needs));
+            }
+        }
+    }
+}
+
+/// Whether only completion triggers are written in its file.
+fn only_follows(pipeline: &RepoPipeline) -> bool {
+    pipeline.push.filters().or(pipeline.pull_request.filters()).is_none()
+        && pipeline.resources.iter().any(|resource| resource.completion_trigger.is_some())
+}
+
+/// The `when` under which the upstream runs whenever this pipeline does, or why there is none.
+fn conditions_when_pinned(
+    resource: &PipelineResource,
+    [(pipeline, component), (source, upstream)]: [(&RepoPipeline, &DraftComponent); 2],
+) -> Result<Conditions, &'static str> {
+    const APART: &str = "the two do not run for the same events and branches";
+    let is_following = only_follows(pipeline);
+    if pipeline.stopped().is_some() {
+        return Err("this pipeline takes no runs");
+    } else if pipeline.reads_context.is_some() {
+        return Err("only a manual run can be, and this pipeline reads the run's reason");
+    } else if resource.trigger_needs_tags {
+        return Err("its trigger asks for tags");
+    } else if source.deploys.is_some() {
+        return Err("that one deploys, and would run whenever this does");
+    }
+    let theirs = upstream.when.as_ref().filter(|_| upstream.disabled.is_none()).ok_or(APART)?;
+    let own = component.when.as_ref().filter(|_| component.disabled.is_none());
+    if let Some(branches) = resource.completion_trigger.as_ref().filter(|_| is_following) {
+        // A pull request's run is on no branch, so only a trigger without a filter follows it.
+        let is_open = *branches == BranchFilter::default() && pipeline.deploys.is_none();
+        let events = if is_open { ALL_EVENTS.to_vec() } else { vec![Event::Push] };
+        let followed = Conditions { events, branches: branches.clone() }.within(theirs);
+        return match own.filter(|_| !component.artifacts_from.is_empty()) {
+            Some(earlier) => followed.and_then(|it| it.within(earlier)).ok_or(APART),
+            None => followed.ok_or(APART),
+        };
+    }
+    let own = own.ok_or(APART)?;
+    let both = own.within(theirs).ok_or(APART)?;
+    // What the file only implies may be left to Azure. What it spells out must still run.
+    let may_drop =
+        |event| event != Event::PullRequest && matches!(pipeline.push, AzureTrigger::Implied);
+    let keeps_events = own.events.iter().all(|&event| both.has(event) || may_drop(event));
+    (keeps_events && both.branches == own.branches).then_some(both).ok_or(APART)
+}
+
+fn pin(
+    component: &mut DraftComponent,
+    pipeline: &RepoPipeline,
+    resource: &PipelineResource,
+    upstream: String,
+    when: Conditions,
+) {
+    if only_follows(pipeline) && component.artifacts_from.is_empty() {
+        let mut comments = std::mem::take(&mut component.comments);
+        comments.retain(|comment| comment.key == DraftKey::ArtifactsFrom);
+        *component = DraftComponent::named_after(pipeline);
+        component.comments.extend(comments);
+    }
+    if !resource.is_upstream_sure {
+        let project = resource.project.as_ref().map(|it| format!(" of the project {}", quoted(it)));
+        let source = quoted(&resource.source) + &project.unwrap_or_default();
+        let text = format!("the pipeline {source} was taken to be {}", quoted(&upstream));
+        component.doubt(DraftKey::ArtifactsFrom, text);
+    }
+    if let Some(location) = &pipeline.foreign_template {
+        let text = format!(
+            "its run is `Manual`, and the template at {location} could not be searched for what that changes"
+        );
+        component.doubt(DraftKey::ArtifactsFrom, text);
+    }
+    if resource.completion_trigger.is_some() {
+        let alias = quoted(&resource.alias);
+        component.edits.push(format!("remove the `trigger` of the resource {alias}"));
+    }
+    component.artifacts_from.insert(resource.alias.clone(), upstream);
+    component.when = Some(when);
 }

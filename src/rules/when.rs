@@ -53,13 +53,11 @@ impl When {
     }
 
     /// Empty if any event will do.
-    #[allow(dead_code)]
     pub fn events(&self) -> &[Event] {
         &self.events
     }
 
     /// False only if the two plainly exclude each other.
-    #[allow(dead_code)]
     pub fn may_hold_with(&self, other: &Self) -> bool {
         let share_no_event = !self.events.is_empty()
             && !other.events.is_empty()

@@ -7,6 +7,7 @@ mod plan_checkouts;
 mod plan_git;
 mod plan_input;
 mod plan_output;
+mod project;
 mod replay;
 pub mod sandbox;
 mod schema;

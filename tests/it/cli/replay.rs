@@ -59,3 +59,21 @@ fn the_end_of_a_shallow_clone_is_not_taken_for_a_change_to_everything() {
         "{out}"
     );
 }
+
+#[test]
+fn json_has_a_row_for_each_commit_and_the_totals() {
+    let repository = with_history();
+    repository.write("new.yml", RULES.replace(", needs: net", ""));
+    let replay = repository.run("replay main~2 -n 2 --format json --compare new.yml").json();
+    let commit = repository.git("rev-parse main~3");
+    let expected = serde_json::json!({
+        "commit": commit.trim(),
+        "runs": ["core", "net", "app"],
+        "missed-failures": [],
+        "compare": {"runs": ["core", "net"], "missed-failures": []},
+    });
+    assert_eq!((&replay["version"], &replay["commits"][1]), (&1.into(), &expected));
+    let totals = &replay["totals"];
+    assert_eq!([&totals["commits"], &totals["runs"], &totals["compare"]["runs"]], [2, 4, 3]);
+    assert!(totals["azure"].is_null());
+}

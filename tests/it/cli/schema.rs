@@ -22,7 +22,11 @@ fn the_manual_has_every_key_of_the_schema() {
 
 #[test]
 fn the_manual_has_every_command_and_option() {
-    let (folder, manual) = (Sandbox::folder(), include_str!("../../../docs/command-line.md"));
+    let folder = Sandbox::folder();
+    let manual = concat!(
+        include_str!("../../../docs/command-line.md"),
+        include_str!("../../../docs/drafting.md")
+    );
     let help = folder.run("--help").passed();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let commands = Vec::from_iter(listed.map_while(|line| line.split_whitespace().next()));

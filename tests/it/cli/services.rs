@@ -92,12 +92,11 @@ fn validate_asks_azure_about_every_run_and_queues_none() {
     world.azure.define(4, "picky").parameters = Some(vec!["os"]);
     let services = Loopback::serve(world);
     let out = validate(rules, &services, azure::PAT).exited(1);
-    assert_snapshot!(out.split_once("\n\n").unwrap().1, @r"
+    assert_snapshot!(out.rsplit_once("\n\n").unwrap().1, @r"
     Azure would not start 5 of 7 runs
-      gone, pipeline 2: The requested item could not be found.
       off, pipeline 3: the pipeline is disabled
       picky (b, c), picky (c, c), pipeline 4: Unexpected parameter 'gpu'
-      slip, pipeline god: no pipeline is called `god`; did you mean `good`?
+      2 pipelines not found in the project: 2, `god` (did you mean `good`?)
     ");
     let world = services.world();
     let posts = world.log.iter().filter(|exchange| exchange.request.method != "GET");

@@ -135,6 +135,7 @@ fn scratch_repository(rules: &str) -> Sandbox {
     }
     repository.write(RULES, rules).commit(&["apps/app/main.c"]);
     repository.commit(&["libs/core/main.c"]);
+    repository.git(&format!("remote add origin https://github.com/{REPOSITORY}"));
     repository.git("update-ref refs/remotes/origin/main HEAD");
     repository
 }
@@ -163,6 +164,7 @@ fn run(repository: &Sandbox, services: &Loopback, line: &str) -> Outcome {
 fn every_command_line_runs() {
     let mut world = World::new("components: {all: {paths: '**'}}");
     world.open_pull(&[("libs/core/main.c", "new")]);
+    world.azure.define(1, "classic").settings.file = None;
     let (services, mut ran) = (Loopback::serve(world), 0);
     for page in pages() {
         let mut rules = fs::read_to_string(project().join("rules/starter.yml")).unwrap();
@@ -176,7 +178,7 @@ fn every_command_line_runs() {
             }
             let repository = scratch_repository(&rules);
             if block.text.contains(" init") {
-                fs::remove_file(repository.path(RULES)).unwrap();
+                repository.git(&format!("rm --quiet {RULES}"));
             }
             // Any other program might install something or use the network.
             let copy = |line: &String| line.starts_with("cp ").then(|| line.clone());

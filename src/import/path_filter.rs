@@ -3,28 +3,30 @@
 //! Azure documents little about wildcards. A doubtful inclusion is read widely and a doubtful
 //! exclusion narrowly, so that the draft never runs less than Azure did.
 
-use super::triggers::Doubt;
+use crate::catalog::WrittenPath;
 use crate::changes::{Changes, normalise};
 use crate::matcher::{LeadingFolders, Matcher, Pattern, WILDCARDS, escape, exactly};
 use crate::text::quoted;
-use crate::yaml::Node;
+
+/// A line, if there is one to point at, and what is uncertain about it.
+pub type Doubt = (Option<usize>, String);
 
 #[derive(Clone, Debug, Default)]
-pub struct Filter {
+pub struct PathFilter {
     /// From the root. Empty for the whole repository.
     pub path: String,
     pub line: Option<usize>,
 }
 
-impl PartialEq for Filter {
+impl PartialEq for PathFilter {
     fn eq(&self, other: &Self) -> bool {
         self.path == other.path
     }
 }
 
 /// Why Azure may not read an item as it seems to be meant.
-fn oddity(item: &Node) -> Option<&'static str> {
-    let Some(text) = item.text().map(str::trim) else { return Some("is not a path") };
+fn oddity(item: &WrittenPath) -> Option<&'static str> {
+    let Some(text) = item.text.as_deref() else { return Some("is not a path") };
     Some(if text.contains("$(") || text.contains("${{") || text.contains("$[") {
         "holds a variable, which triggers cannot use"
     } else if text.starts_with("./") || text.split('/').any(|segment| segment == "..") {
@@ -38,10 +40,10 @@ fn oddity(item: &Node) -> Option<&'static str> {
     })
 }
 
-impl Filter {
-    pub fn inclusion(item: &Node, doubts: &mut Vec<Doubt>) -> Option<Self> {
-        let (written, line) = (item.text().unwrap_or_default().trim(), Some(item.span.line));
-        let forward = written.replace('\\', "/");
+impl PathFilter {
+    pub fn inclusion(item: &WrittenPath, doubts: &mut Vec<Doubt>) -> Option<Self> {
+        let line = item.line;
+        let forward = item.text.as_deref().unwrap_or_default().replace('\\', "/");
         let known = forward.trim_start_matches('!').split('/').filter(|segment| *segment != "..");
         let known =
             known.take_while(|it| !["$(", "${{", "$["].iter().any(|mark| it.contains(mark)));
@@ -65,13 +67,13 @@ impl Filter {
         Some(filter)
     }
 
-    pub fn exclusion(item: &Node, doubts: &mut Vec<Doubt>) -> Option<Self> {
-        let line = Some(item.span.line);
+    pub fn exclusion(item: &WrittenPath, doubts: &mut Vec<Doubt>) -> Option<Self> {
+        let line = item.line;
         if let Some(why) = oddity(item) {
             doubts.push((line, format!("the exclusion {} {why}; it was left out", shown(item))));
             return None;
         }
-        let path = normalise(item.text()?.trim());
+        let path = normalise(item.text.as_deref()?);
         let folder = path.strip_suffix("/**/*").or(path.strip_suffix("/**"));
         let path = folder.filter(|it| !it.contains(WILDCARDS)).unwrap_or(&path).to_owned();
         Some(Self { path, line }).filter(|filter| !filter.path.is_empty())
@@ -99,7 +101,7 @@ impl Filter {
             return literal();
         }
         if wide != as_written {
-            let (path, wide) = (quoted(&self.path), quoted(&wide));
+            let [path, wide] = [&self.path, &wide].map(|it| quoted(it));
             doubts.push((
                 self.line,
                 format!("the `*` in {path} may cross folders; it became {wide}"),
@@ -166,8 +168,8 @@ impl Filter {
     }
 }
 
-fn shown(item: &Node) -> String {
-    item.text().map_or("here".to_owned(), quoted)
+fn shown(item: &WrittenPath) -> String {
+    item.text.as_deref().map_or("here".to_owned(), quoted)
 }
 
 fn selects<'a>(pattern: &str, mut paths: impl Iterator<Item = &'a str>) -> bool {

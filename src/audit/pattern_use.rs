@@ -1,4 +1,4 @@
-//! The rules held against a repository's files.
+//! The rules' patterns, held against a repository's files.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,7 +8,7 @@ use crate::rules::{Rules, Unowned};
 use crate::text::nearest;
 
 #[derive(Debug)]
-pub struct Audit<'a> {
+pub struct PatternAudit<'a> {
     /// In the order of their lines.
     pub idle: Vec<IdlePattern<'a>>,
     /// Files, and folders in which every file is unowned or ignored, with their number of files.
@@ -21,12 +21,12 @@ pub struct IdlePattern<'a> {
     pub pattern: &'a Pattern,
     /// A component's name, `ignore` or `run-all`.
     pub owner: &'a str,
-    pub cause: Cause,
+    pub cause: IdleCause,
 }
 
 /// How far a pattern got with the file that took it furthest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cause {
+pub enum IdleCause {
     NoMatch,
     /// An exclusion of files that no earlier pattern includes.
     NothingToExclude,
@@ -37,41 +37,41 @@ pub enum Cause {
 
 /// The most that any list says about a file.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum Coverage {
     Unknown,
     Excluded,
     Held,
 }
 
 /// Every pattern of some lists, each matched on its own.
-struct Usage<'a> {
+struct PatternUsage<'a> {
     patterns: Vec<(usize, &'a str, &'a Pattern)>,
     matcher: Matcher<'a>,
     /// `None` once the pattern has made a difference.
-    causes: Vec<Option<Cause>>,
+    causes: Vec<Option<IdleCause>>,
 }
 
-impl<'a> Usage<'a> {
+impl<'a> PatternUsage<'a> {
     fn new(lists: impl Iterator<Item = (&'a str, &'a [Pattern])>, leading: LeadingFolders) -> Self {
         let patterns = Vec::from_iter(lists.enumerate().flat_map(|(list, (owner, patterns))| {
             patterns.iter().map(move |pattern| (list, owner, pattern))
         }));
         let singly = patterns.iter().map(|(.., pattern)| std::slice::from_ref(*pattern));
         let matcher = Matcher::new(singly, leading);
-        Self { causes: vec![Some(Cause::NoMatch); patterns.len()], patterns, matcher }
+        Self { causes: vec![Some(IdleCause::NoMatch); patterns.len()], patterns, matcher }
     }
 
-    fn record(&mut self, path: &str, is_ignored: bool) -> Standing {
-        let mut standing = Standing::Unknown;
+    fn record(&mut self, path: &str, is_ignored: bool) -> Coverage {
+        let mut coverage = Coverage::Unknown;
         let hits = self.matcher.decide(path);
         for hits in hits.chunk_by(|a, b| self.patterns[a.list].0 == self.patterns[b.list].0) {
             let is_excluded = hits.last().is_some_and(|hit| hit.subtracts);
             let mut was_included = false;
             for hit in hits {
                 let cause = match hit.subtracts {
-                    true if !was_included => Some(Cause::NothingToExclude),
-                    subtracts if subtracts != is_excluded => Some(Cause::Overruled),
-                    false if is_ignored => Some(Cause::OnlyIgnoredFiles),
+                    true if !was_included => Some(IdleCause::NothingToExclude),
+                    subtracts if subtracts != is_excluded => Some(IdleCause::Overruled),
+                    false if is_ignored => Some(IdleCause::OnlyIgnoredFiles),
                     _ => None,
                 };
                 let known = &mut self.causes[hit.list];
@@ -79,11 +79,11 @@ impl<'a> Usage<'a> {
                 was_included |= !hit.subtracts;
             }
             if was_included {
-                standing =
-                    standing.max(if is_excluded { Standing::Excluded } else { Standing::Held });
+                coverage =
+                    coverage.max(if is_excluded { Coverage::Excluded } else { Coverage::Held });
             }
         }
-        standing
+        coverage
     }
 
     fn idle(self) -> impl Iterator<Item = IdlePattern<'a>> {
@@ -94,21 +94,22 @@ impl<'a> Usage<'a> {
     }
 }
 
-impl<'a> Audit<'a> {
+impl<'a> PatternAudit<'a> {
     /// As in a plan, the rules file is never ignored and never unowned.
     pub fn new(rules: &'a Rules, files: &'a Changes, rules_paths: &[String]) -> Self {
         let ignore = [("ignore", &rules.settings.ignore[..])];
-        let mut ignoring = Usage::new(ignore.into_iter(), LeadingFolders::DoNotMatch);
+        let mut ignoring = PatternUsage::new(ignore.into_iter(), LeadingFolders::DoNotMatch);
         let paths = rules.components.iter().map(|it| (it.name.as_str(), &it.paths[..]));
         let lists = paths.chain([("run-all", &rules.settings.run_all[..])]);
-        let mut selecting = Usage::new(lists, LeadingFolders::Match);
-        let (mut strays, mut owned_folders) = (Vec::new(), HashSet::new());
+        let mut selecting = PatternUsage::new(lists, LeadingFolders::Match);
+        let mut strays = Vec::new();
+        let mut owned_folders = HashSet::new();
         // An excluded file is unowned too, but under `skip` that is just what its author wanted.
         let skips = rules.settings.unowned == Unowned::Skip;
-        let enough = if skips { Standing::Excluded } else { Standing::Held };
+        let enough = if skips { Coverage::Excluded } else { Coverage::Held };
         for path in files.paths() {
             let is_rules = rules_paths.iter().any(|name| name == path);
-            let is_ignored = ignoring.record(path, false) == Standing::Held && !is_rules;
+            let is_ignored = ignoring.record(path, false) == Coverage::Held && !is_rules;
             let is_owned = selecting.record(path, is_ignored) >= enough || is_rules;
             match (is_ignored, is_owned) {
                 (true, _) => {}
@@ -172,15 +173,18 @@ mod tests {
         let files = Changes::new(["a/x", "a/docs/x", "a/n.md", "b/x", "ext/z"]).unwrap();
         for (paths, expected) in [
             ("[a, '!a/docs', '!a/docs/x', '!a/*.md', ext/z/src/**]", &[][..]),
-            ("[a, gone, '!a/gone']", &[("gone", Cause::NoMatch), ("!a/gone", Cause::NoMatch)]),
-            ("[a, '!b']", &[("!b", Cause::NothingToExclude)]),
-            ("['!a/docs', a]", &[("!a/docs", Cause::NothingToExclude)]),
-            ("[a, '!a/docs', a/docs/x]", &[("!a/docs", Cause::Overruled)]),
-            ("[a/docs/x, a, '!a/docs']", &[("a/docs/x", Cause::Overruled)]),
-            ("[a/n.md]", &[("a/n.md", Cause::OnlyIgnoredFiles)]),
+            (
+                "[a, gone, '!a/gone']",
+                &[("gone", IdleCause::NoMatch), ("!a/gone", IdleCause::NoMatch)],
+            ),
+            ("[a, '!b']", &[("!b", IdleCause::NothingToExclude)]),
+            ("['!a/docs', a]", &[("!a/docs", IdleCause::NothingToExclude)]),
+            ("[a, '!a/docs', a/docs/x]", &[("!a/docs", IdleCause::Overruled)]),
+            ("[a/docs/x, a, '!a/docs']", &[("a/docs/x", IdleCause::Overruled)]),
+            ("[a/n.md]", &[("a/n.md", IdleCause::OnlyIgnoredFiles)]),
         ] {
             let rules = rules("ignore: '**/*.md'", paths);
-            let idle = Audit::new(&rules, &files, &[]).idle;
+            let idle = PatternAudit::new(&rules, &files, &[]).idle;
             let found = Vec::from_iter(idle.iter().map(|it| (&*it.pattern.text, it.cause)));
             assert_eq!(found, expected, "{paths}");
         }
@@ -190,8 +194,9 @@ mod tests {
     fn unowned_files_are_grouped_by_their_outermost_unowned_folder() {
         let files =
             ["a/owned", "a/stray", "a/b/1", "a/b/c/2", "d/only", "e/1", "e/2", "e/n.md", "r"];
-        let (files, rules) = (Changes::new(files).unwrap(), rules("ignore: '**.md'", "a/owned"));
-        let unowned = Vec::from_iter(Audit::new(&rules, &files, &["r".into()]).unowned);
+        let files = Changes::new(files).unwrap();
+        let rules = rules("ignore: '**.md'", "a/owned");
+        let unowned = Vec::from_iter(PatternAudit::new(&rules, &files, &["r".into()]).unowned);
         assert_eq!(unowned, [("a/b/", 2), ("a/stray", 1), ("d/only", 1), ("e/", 2)]);
     }
 
@@ -200,7 +205,7 @@ mod tests {
         let files = Changes::new(["a/x", "a/docs/x"]).unwrap();
         for (policy, is_clean) in [("skip", true), ("run-all", false), ("fail", false)] {
             let rules = rules(&format!("unowned: {policy}"), "[a, '!a/docs']");
-            assert_eq!(Audit::new(&rules, &files, &[]).is_clean(), is_clean, "{policy}");
+            assert_eq!(PatternAudit::new(&rules, &files, &[]).is_clean(), is_clean, "{policy}");
         }
     }
 

@@ -1,49 +1,45 @@
 //! Azure's path filters, where the deeper path wins, as patterns where the later one does.
 
-use super::filter::Filter;
-use super::triggers::Doubt;
+use super::path_filter::{Doubt, PathFilter};
+use crate::catalog::{WrittenPath, WrittenPaths};
 use crate::changes::Changes;
 use crate::text::quoted;
-use crate::yaml::{Node, Value};
 
 #[derive(Debug, Default)]
-pub struct Filters {
-    include: Vec<Filter>,
-    exclude: Vec<Filter>,
+pub struct PathFilters {
+    include: Vec<PathFilter>,
+    exclude: Vec<PathFilter>,
 }
 
-impl PartialEq for Filters {
+impl PartialEq for PathFilters {
     fn eq(&self, other: &Self) -> bool {
-        let same =
-            |a: &[Filter], b: &[Filter]| a.len() == b.len() && a.iter().all(|it| b.contains(it));
+        let same = |a: &[PathFilter], b: &[PathFilter]| {
+            a.len() == b.len() && a.iter().all(|it| b.contains(it))
+        };
         same(&self.include, &other.include) && same(&self.exclude, &other.exclude)
     }
 }
 
-impl Filters {
+impl PathFilters {
     pub fn everything() -> Self {
-        Self { include: vec![Filter::default()], exclude: Vec::new() }
+        Self { include: vec![PathFilter::default()], exclude: Vec::new() }
     }
 
-    pub fn read(paths: &Node, doubts: &mut Vec<Doubt>) -> Self {
-        let (include, exclude) = match paths.value {
-            Value::Map(_) => (paths.get("include"), paths.get("exclude")),
-            _ => (Some(paths), None),
-        };
-        let mut list = |node: Option<&Node>, read: fn(&Node, &mut Vec<Doubt>) -> Option<Filter>| {
-            let items = node.map_or(&[][..], Node::items).iter().filter(|item| !item.is_null());
+    pub fn read(paths: &WrittenPaths, doubts: &mut Vec<Doubt>) -> Self {
+        type Read = fn(&WrittenPath, &mut Vec<Doubt>) -> Option<PathFilter>;
+        let mut list = |items: &[WrittenPath], read: Read| {
             let mut filters = Vec::new();
-            for filter in items.filter_map(|item| read(item, doubts)) {
+            for filter in items.iter().filter_map(|item| read(item, doubts)) {
                 if !filters.contains(&filter) {
                     filters.push(filter);
                 }
             }
             filters
         };
-        let (mut include, exclude) =
-            (list(include, Filter::inclusion), list(exclude, Filter::exclusion));
+        let mut include = list(&paths.include, PathFilter::inclusion);
+        let exclude = list(&paths.exclude, PathFilter::exclusion);
         if include.is_empty() {
-            include.push(Filter::default());
+            include.push(PathFilter::default());
         }
         include.retain(|filter| !exclude.contains(filter));
         Self { include, exclude }
@@ -53,8 +49,8 @@ impl Filters {
     pub fn union(self, other: Self) -> Self {
         let mut union = Self::default();
         for (own, other) in [(&self, &other), (&other, &self)] {
-            let agreed = |exclusion: &&Filter| {
-                let is_unharmed = |inclusion: &Filter| {
+            let agreed = |exclusion: &&PathFilter| {
+                let is_unharmed = |inclusion: &PathFilter| {
                     !inclusion.overlaps(exclusion)
                         || exclusion.is_literal() && inclusion.depth() > exclusion.depth()
                 };
@@ -87,8 +83,9 @@ impl Filters {
 
         let mut patterns: Vec<String> = Vec::new();
         for (index, &(_, filter, subtracts)) in ordered.iter().enumerate() {
-            let meets =
-                |(_, other, subtracts): &(_, &Filter, bool)| !subtracts && other.overlaps(filter);
+            let meets = |(_, other, subtracts): &(_, &PathFilter, bool)| {
+                !subtracts && other.overlaps(filter)
+            };
             let written = if !subtracts {
                 filter.widely(files, doubts)
             } else if ordered[..index].iter().any(meets) {
@@ -98,7 +95,7 @@ impl Filters {
             };
             let wildcard_after = ordered[index..].iter().find(|it| meets(it) && !it.1.is_literal());
             if let Some((_, winner, _)) = wildcard_after.filter(|_| subtracts) {
-                let (winner, loser) = (quoted(&winner.path), quoted(&filter.path));
+                let [winner, loser] = [&winner.path, &filter.path].map(|it| quoted(it));
                 let text = format!(
                     "{winner} was taken to be deeper than the exclusion {loser}, so it wins"
                 );
@@ -111,8 +108,8 @@ impl Filters {
     }
 
     /// Whether it is a plain folder that no exclusion holds, so that all of them apply within it.
-    fn is_outermost(&self, inclusion: &Filter) -> bool {
-        let holds = |exclusion: &Filter| exclusion.holds(inclusion);
+    fn is_outermost(&self, inclusion: &PathFilter) -> bool {
+        let holds = |exclusion: &PathFilter| exclusion.holds(inclusion);
         inclusion.is_literal() && (inclusion.depth() == 0 || !self.exclude.iter().any(holds))
     }
 }
