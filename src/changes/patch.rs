@@ -40,7 +40,7 @@ pub fn from_patch(bytes: &[u8]) -> Result<Changes, ChangesError> {
         });
         content = kept.collect();
     }
-    let has_only_submodules = !paths.is_empty() && !is_git;
+    let has_only_submodules = !paths.is_empty() && !is_git && !content.contains("+++ ");
     let options = if is_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
     let name = |bytes: &[u8]| {
         String::from_utf8_lossy(bytes).split('\t').next().unwrap_or_default().to_owned()

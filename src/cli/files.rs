@@ -96,7 +96,7 @@ pub fn refuse_to_overwrite(git: &Git, location: &Path) -> Result<()> {
         let is_in_index = !git.run(&["ls-files", "--", &format!(":(literal){name}")])?.is_empty();
         if is_in_index && location.symlink_metadata().is_err() {
             return Err(Error::Input(format!(
-                "{} exists already in git, though not on disk, as in a sparse checkout, and is never overwritten; to see a fresh draft, add `--rules -`",
+                "{} exists already in git, though not on disk, as in a sparse checkout, and is never overwritten; to see a fresh draft, add `--rules -`, and to start again, `git rm` it first",
                 quoted(&path)
             )));
         }

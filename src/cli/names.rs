@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::files;
@@ -37,6 +37,7 @@ pub struct Checkout<'a> {
     rules: &'a Rules,
     /// The first segments of the rules' patterns, which stand in for folders that are not on disk.
     named_in_rules: OnceCell<HashSet<&'a str>>,
+    all_files: OnceCell<BTreeSet<String>>,
     lookups: Cell<usize>,
 }
 
@@ -49,6 +50,7 @@ impl<'a> Checkout<'a> {
             git: Git::discover(),
             rules,
             named_in_rules: OnceCell::new(),
+            all_files: OnceCell::new(),
             lookups: Cell::new(0),
         }
     }
@@ -75,7 +77,7 @@ impl<'a> Checkout<'a> {
                 if arguments.len() == 1 && !self.exists(&path) {
                     self.refuse_revision(&name)?;
                 }
-                paths.extend(self.covered_by(path.into_owned())?);
+                paths.extend(self.covered_by(path)?);
             }
         }
         Ok(Changes::new(paths)?)
@@ -103,9 +105,9 @@ impl<'a> Checkout<'a> {
                 _ if name.starts_with("..") => &self.folder,
                 Start::Root | Start::Either => "",
             };
-            let path = self.placed(name, folder)?.into_owned();
+            let path = self.placed(name, folder)?;
             if start == Start::Either && Path::new(&**name).exists() {
-                more.push(self.placed(name, &self.folder)?.into_owned());
+                more.push(self.placed(name, &self.folder)?);
             }
             // `git status` lists a new folder so. `find` lists folders without the slash, beside their files.
             if name.ends_with('/') && !path.is_empty() {
@@ -136,19 +138,19 @@ impl<'a> Checkout<'a> {
     }
 
     /// From the root. `folder` is where a relative name starts.
-    fn placed<'n>(&self, name: &'n str, folder: &str) -> Result<Cow<'n, str>> {
+    fn placed(&self, name: &str, folder: &str) -> Result<String> {
         let path = if !is_absolute(name) {
-            changes::joined(folder, name).map(Cow::Owned)
+            changes::joined(folder, name)
         } else if let Some(path) = Some(Path::new(name))
             .filter(|path| path.is_absolute())
             .and_then(|path| path_within(&self.root, path))
         {
-            Some(Cow::Owned(path))
+            Some(path)
         } else {
             // As in a pattern, a leading slash may stand for the root.
             let folder = Path::new(name).parent().filter(|folder| *folder != Path::new("/"));
             let is_elsewhere = folder.is_some_and(Path::exists);
-            (!is_elsewhere && self.is_at_top(name)).then(|| normalise(name))
+            (!is_elsewhere && self.is_at_top(name)).then(|| normalise(name).into_owned())
         };
         path.ok_or_else(|| {
             Error::Input(format!(
@@ -160,19 +162,31 @@ impl<'a> Checkout<'a> {
 
     /// The tracked and new files in a folder or under a wildcard, or else the path itself.
     fn covered_by(&self, path: String) -> Result<Vec<String>> {
+        const LISTING: [&str; 5] = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
         let on_disk = self.root.join(&path).symlink_metadata().ok();
-        let magic = match on_disk {
-            Some(found) if found.is_dir() => "literal",
-            None if path.contains('*') => "glob",
-            _ => return Ok(vec![path]),
+        let found = match (&self.git, on_disk) {
+            (None, _) if path.is_empty() => {
+                let fix = "name the changed files, or use `--components all`";
+                return Err(Error::Input(format!("this folder is not in a git repository; {fix}")));
+            }
+            (Some(git), None) if path.contains('*') => {
+                git.names(&[&LISTING[..], &["--", &format!(":(glob){path}")]].concat())?
+            }
+            (Some(git), Some(found)) if found.is_dir() => {
+                // Asked once, since a list may name thousands of folders.
+                let all = match self.all_files.get() {
+                    Some(all) => all,
+                    None => {
+                        let names = git.names(&LISTING)?;
+                        self.all_files.get_or_init(|| BTreeSet::from_iter(names))
+                    }
+                };
+                let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
+                let from_there = all.range(prefix.clone()..);
+                from_there.take_while(|file| file.starts_with(&prefix)).cloned().collect()
+            }
+            _ => Vec::new(),
         };
-        let Some(git) = &self.git else {
-            let whole = || Error::Input("name the changed files, or use `--components all`".into());
-            return if path.is_empty() { Err(whole()) } else { Ok(vec![path]) };
-        };
-        let pathspec = format!(":({magic}){path}");
-        let listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"];
-        let found = git.names(&Vec::from_iter(listing.into_iter().chain([&*pathspec])))?;
         Ok(if found.is_empty() { vec![path] } else { found })
     }
 

@@ -141,6 +141,7 @@ impl Git {
     }
 
     /// Between two commits, or from one to the working tree with its untracked files.
+    /// An edit inside a submodule counts as a change of the submodule.
     pub fn changes(&self, old: &str, new: Option<&str>) -> Result<Changes> {
         let diff = [
             "diff",
@@ -148,7 +149,7 @@ impl Git {
             "-z",
             "--no-renames",
             "--no-ext-diff",
-            "--ignore-submodules=dirty",
+            "--ignore-submodules=untracked",
             old,
         ];
         let mut names = self.names(&Vec::from_iter(diff.into_iter().chain(new).chain(["--"])))?;

@@ -167,3 +167,15 @@ impl io::Write for BoundedText {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_output_is_whole_or_missing() {
+        let names = |count| Streamed(std::iter::repeat_n("x".repeat(1 << 20), count));
+        assert_eq!(output(&names(2)).map(|text| text.len()), Some((2 << 20) + 7));
+        assert_eq!(output(&names(usize::MAX)), None);
+    }
+}

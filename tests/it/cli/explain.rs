@@ -89,3 +89,20 @@ fn a_slip_gets_the_nearest_component_and_a_path_outside_is_refused() {
     repository.run("explain cor").refused(&["`core`", "`./cor`"]);
     repository.run("explain ../elsewhere").refused(&["neither a component nor a file"]);
 }
+
+#[test]
+fn a_component_shows_what_it_uses_and_is_triggered_through_a_cycle() {
+    let repository = repository();
+    repository.write(
+        crate::fakes::RULES,
+        "components:
+          core: {paths: core, pipeline: 1, uses: net, started-by: azure}
+          net: {paths: net, pipeline: 2, uses: core}
+          app: {paths: app, pipeline: 3, uses: net}",
+    );
+    let app = repository.run("explain app").passed();
+    mentions(&app, &["uses net", "a change to core", "a change to net"]);
+    let core = repository.run("explain core").passed();
+    mentions(&core, &["started by Azure's own triggers", "3 runs", "downstream of net"]);
+    assert!(!core.contains("after") && !core.contains("a change to app"), "{core}");
+}

@@ -6,6 +6,7 @@ mod mistakes;
 mod plan_checkouts;
 mod plan_git;
 mod plan_input;
+mod plan_names;
 mod plan_output;
 mod project;
 mod replay;

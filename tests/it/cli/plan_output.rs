@@ -144,3 +144,15 @@ fn each_format_says_who_starts_a_run() {
     let push = repository.run("plan --event push core/x").passed();
     mentions(&push, &["Nothing to run", "core: a push is left to Azure"]);
 }
+
+#[test]
+fn a_plan_past_a_limit_is_refused_with_its_name() {
+    let repository = repository();
+    let rows = Vec::from_iter(0..256);
+    let value = "v".repeat(600_000);
+    let keys =
+        format!("paths: x, pipeline: 1, matrix: {{n: {rows:?}}}, parameters: {{p: {value}}}");
+    repository.write(fakes::RULES, format!("components: {{a: {{{keys}}}}}"));
+    repository.run("plan x").refused(&["128 MiB"]);
+    assert!(repository.runs("y").is_empty());
+}

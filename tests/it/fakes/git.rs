@@ -164,6 +164,11 @@ impl Git {
         sha
     }
 
+    pub fn blob(&self, sha: &str) -> Option<&Bytes> {
+        let files = self.commits.iter().flat_map(|commit| commit.files.values());
+        files.map(|file| &file.content).find(|content| digest(content) == sha)
+    }
+
     /// A tree of a commit whose root was asked for, as a client must have done to know its name.
     pub fn tree(&self, sha: &str) -> Option<&[TreeEntry]> {
         self.trees.get(sha).map(|entries| &**entries)

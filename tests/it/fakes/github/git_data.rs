@@ -132,9 +132,21 @@ impl World {
         files
     }
 
+    pub(super) fn get_blob(&self, sha: &str) -> Option<Reply> {
+        Some(Reply::bytes(200, "application/vnd.github.raw", self.git.blob(sha)?.clone()))
+    }
+
     pub(super) fn get_contents(&self, request: &Request, path: &str) -> Option<Reply> {
         let commit = self.resolve(request.query("ref").unwrap_or("main"))?;
-        let content = self.git.files(&commit).get(path)?.content.clone();
+        let files = self.git.files(&commit);
+        let mut file = files.get(path)?;
+        // A symlink is answered with the file that it leads to.
+        if file.mode == "120000" {
+            let link = url::Url::parse(&format!("file:///{path}")).ok()?;
+            let target = link.join(std::str::from_utf8(&file.content).ok()?).ok()?;
+            file = files.get(&target.path()[1..])?;
+        }
+        let content = file.content.clone();
         if request.header("accept").is_some_and(|it| it.contains("raw")) {
             return Some(Reply::bytes(200, "application/vnd.github.raw", content));
         }

@@ -161,6 +161,7 @@ impl World {
                 let pull = self.shown_pull(number.parse().ok()?)?;
                 Some(Reply::json(200, self.full_pull_json(pull)))
             }
+            ("GET", ["git", "blobs", sha]) => self.get_blob(sha),
             ("GET", ["git", "commits", sha]) => self.get_commit(sha),
             ("GET", ["git", "ref", name @ ..]) => self.get_ref(&name.join("/")),
             ("GET", ["git", "trees", name @ ..]) => self.get_tree(request, &name.join("/")),
