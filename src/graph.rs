@@ -151,7 +151,8 @@ mod tests {
 
     #[test]
     fn reach_order_and_cycles_agree_with_a_naive_closure() {
-        let (mut cyclic, mut acyclic) = (0, 0);
+        let mut cyclic = 0;
+        let mut acyclic = 0;
         for seed in 0..400 {
             let mut dice = fastrand::Rng::with_seed(seed);
             let size = dice.usize(2..10);

@@ -163,7 +163,8 @@ impl TreeBuilder<'_> {
     }
 
     fn children(&mut self, level: usize, span: Span) -> Result<Vec<Node>, Diagnostic> {
-        let (mut children, mut weight) = (Vec::new(), 0);
+        let mut children = Vec::new();
+        let mut weight = 0;
         while let Some(child) = self.node(level + 1)? {
             weight += child.weight;
             if weight > MAX_WEIGHT {
@@ -179,7 +180,9 @@ impl TreeBuilder<'_> {
     }
 
     fn pair_up(&self, children: Vec<Node>) -> Result<Vec<Entry>, Diagnostic> {
-        let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
+        let mut seen = HashSet::new();
         let mut children = children.into_iter();
         while let (Some(key), Some(value)) = (children.next(), children.next()) {
             let Value::Scalar { text, plain } = key.value else {

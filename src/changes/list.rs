@@ -87,7 +87,8 @@ fn name_on(line: &str) -> Cow<'_, str> {
 
 /// Undoes git's C-style quoting.
 fn unescape(quoted: &str) -> Option<String> {
-    let (mut rest, mut name) = (quoted.as_bytes(), Vec::new());
+    let mut rest = quoted.as_bytes();
+    let mut name = Vec::new();
     loop {
         let (byte, after) = match rest {
             [] => return Some(String::from_utf8_lossy(&name).into_owned()),

@@ -8,18 +8,9 @@ use crate::text::{self, quoted};
 
 pub fn from_patch(bytes: &[u8]) -> Result<Changes, ChangesError> {
     let (content, _) = text::decode(bytes);
-    let mut content = content.replace("\r\n", "\n");
-    if content.contains('\x1b') {
-        content = Vec::from_iter(
-            content.lines().map(|line| anstream::adapter::strip_str(line).to_string()),
-        )
-        .join("\n");
-    }
+    let mut content = tidied(&content);
     if content.trim().is_empty() {
         return Ok(Changes::default());
-    }
-    if !content.ends_with('\n') {
-        content.push('\n');
     }
     let unreadable = |cause: String| {
         ChangesError::Unreadable(format!(
@@ -74,6 +65,23 @@ pub fn from_patch(bytes: &[u8]) -> Result<Changes, ChangesError> {
         return Err(unreadable("it names no file".to_owned()));
     }
     Changes::new(paths.iter().map(|path| normalise(path)))
+}
+
+/// Without what editors and terminals add: other line ends, colours, and spaces after a header.
+fn tidied(content: &str) -> String {
+    const HEADERS: [&str; 6] = ["diff --git ", "--- ", "+++ ", "rename ", "copy ", "Submodule "];
+    let line_end = if content.contains('\n') { '\n' } else { '\r' };
+    let mut tidy = String::with_capacity(content.len() + 1);
+    for line in content.split_terminator(line_end) {
+        let line = line.strip_suffix('\r').unwrap_or(line);
+        let plain = line.contains('\x1b').then(|| anstream::adapter::strip_str(line).to_string());
+        let line = plain.as_deref().unwrap_or(line);
+        let is_header = HEADERS.iter().any(|start| line.starts_with(start));
+        // Git ends a name that holds a space with a tab, which stays.
+        let trimmed = line.trim_end_matches(' ');
+        tidy.extend([if is_header && trimmed.contains(' ') { trimmed } else { line }, "\n"]);
+    }
+    tidy
 }
 
 /// The first sign of a change that reading the patch would pass over.
@@ -201,6 +209,8 @@ mod tests {
                 format!("Submodule z 1111111..2222222:\n  > Mend\ndiff --git a/x b/x\n--- a/x\n+++ b/x\n{hunk}Submodule y contains modified content\n"),
                 &["x", "y", "z"],
             ),
+            (format!("diff --git a/d/x b/d/x\n--- a/d/x\n+++ b/d/x\n{hunk}").replace('\n', "  \n"), &["d/x"]),
+            (format!("--- a/d/x\n+++ b/d/x\n{hunk}").replace('\n', "\r"), &["d/x"]),
             (String::new(), &[]),
         ] {
             assert_eq!(Vec::from_iter(from_patch(patch.as_bytes()).unwrap().paths()), expected, "{patch}");

@@ -97,6 +97,7 @@ fn completions(shell: clap_complete::Shell) -> Result<Exit> {
         &mut script,
     );
     // For bash, clap_complete 4.6 spells a hyphenated name in two ways, and then completes no option.
-    let (stray, name) = ("dispatch__subcmd__azure__subcmd__ci", "dispatch__azure__ci");
+    let stray = "dispatch__subcmd__azure__subcmd__ci";
+    let name = "dispatch__azure__ci";
     print(&String::from_utf8_lossy(&script).replace(stray, name)).map(|()| Exit::Passed)
 }

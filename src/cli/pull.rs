@@ -33,7 +33,8 @@ pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, C
         let github =
             GitHub::new(net, Base::parse("GITHUB_API_URL", &api)?, &address.repository, credential);
         let pull = optional(github.pull(number).await)?.ok_or_else(|| {
-            let (repository, variable) = (quoted(&address.repository), token_variables[0]);
+            let repository = quoted(&address.repository);
+            let variable = token_variables[0];
             Error::Input(format!(
                 "{repository} has no pull request {number}; if it is private, set {variable}"
             ))

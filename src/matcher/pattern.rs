@@ -103,7 +103,8 @@ fn outside_classes(text: &str) -> impl Iterator<Item = (usize, char)> {
 }
 
 fn expand_braces(text: &str) -> Result<Vec<String>, &'static str> {
-    let (mut pending, mut plain) = (vec![text.to_owned()], Vec::new());
+    let mut pending = vec![text.to_owned()];
+    let mut plain = Vec::new();
     while let Some(text) = pending.pop() {
         match first_braces(&text)? {
             None => plain.push(text),
@@ -120,7 +121,8 @@ fn expand_braces(text: &str) -> Result<Vec<String>, &'static str> {
 
 /// The offsets of the first group's `{`, its commas and its `}`.
 fn first_braces(text: &str) -> Result<Option<Vec<usize>>, &'static str> {
-    let (mut cuts, mut depth) = (Vec::new(), 0);
+    let mut cuts = Vec::new();
+    let mut depth = 0;
     for (at, character) in outside_classes(text) {
         match (character, depth) {
             ('{', 0) | (',', 1) => {

@@ -55,7 +55,8 @@ impl Wildcard {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        let (mut tokens, mut rest) = (&self.0[..], name.chars());
+        let mut tokens = &self.0[..];
+        let mut rest = name.chars();
         // What follows the last star can only stand at the end, so most names fail here.
         while let [before @ .., last] = tokens
             && *last != Token::Star
@@ -118,7 +119,8 @@ impl Token {
 fn class(inside: &str) -> Result<Token, &'static str> {
     let members = inside.strip_prefix(['!', '^']);
     let characters: Vec<char> = members.unwrap_or(inside).chars().collect();
-    let (mut rest, mut ranges) = (&characters[..], Vec::new());
+    let mut rest = &characters[..];
+    let mut ranges = Vec::new();
     loop {
         rest = match rest {
             [first, '-', last, ..] if first > last => {

@@ -87,7 +87,9 @@ impl Sieve {
         let all: Vec<Vec<Clue>> = wildcards.map(clues).collect();
         let mut sharers: HashMap<&Clue, usize> = HashMap::new();
         all.iter().flatten().for_each(|clue| *sharers.entry(clue).or_default() += 1);
-        let (mut at_either_end, mut anywhere, mut without_clue) = (vec![], vec![], vec![]);
+        let mut at_either_end = vec![];
+        let mut anywhere = vec![];
+        let mut without_clue = vec![];
         for (at, clues) in all.iter().enumerate() {
             match clues.iter().min_by_key(|&clue| (sharers[clue], clue)) {
                 Some(Clue::Start(piece)) => at_either_end.push((format!("{piece}*"), at)),

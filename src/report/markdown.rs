@@ -137,7 +137,8 @@ impl Report<'_> {
     }
 
     fn footer(&self) -> String {
-        let (plan, mut footer) = (self.plan, BoundedPage::new(8000));
+        let plan = self.plan;
+        let mut footer = BoundedPage::new(8000);
         if plan.is_rejected() {
             footer.block(wording::REJECTED);
         }

@@ -164,7 +164,8 @@ impl Resolver<'_> {
         for (upstream, users) in indirect_users {
             let waits = graph.reach([upstream], EdgeKind::WAITS_FOR_PASS, Towards::Downstream);
             if let Some(&id) = users.iter().find(|&&id| id == upstream || !waits[id]) {
-                let (user, name) = (&self.components[id].name, &self.components[upstream].name);
+                let user = &self.components[id].name;
+                let name = &self.components[upstream].name;
                 let message = format!(
                     "{} uses the run id of {}, but does not wait for it",
                     quoted(user),
