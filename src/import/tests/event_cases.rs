@@ -134,6 +134,7 @@ fn the_workflow_has_the_repositorys_branches_rules_and_project() {
         Vec::from_iter(node.items().iter().map(|item| item.text().unwrap()))
     };
     assert_eq!(at("on.push.branches"), ["main", "rel/**", "c\\+\\+"]);
+    assert_eq!(at("jobs.dispatch.permissions.statuses"), ["write"]);
     assert_eq!(at("jobs.dispatch.steps.with.rules"), ["ci/rules.yml"]);
     assert_eq!(at("jobs.dispatch.steps.with.drafts"), ["skip"]);
     assert_eq!(at("jobs.dispatch.steps.with.azure-devops-project-url"), ["https://x/a%20b"]);
