@@ -71,9 +71,9 @@ impl Coverage {
             builders.push(found);
         }
         let mut coverage = Self { parts, builders, roots };
-        coverage.choose_providers(&dependencies.units, members);
+        coverage.choose_providers(dependencies, members);
         for &(component, file) in &dependencies.pipeline_files {
-            coverage.roots.get_mut(component).into_iter().for_each(|roots| roots.push(file));
+            coverage.roots[component].push(file);
         }
         coverage
     }
@@ -94,7 +94,13 @@ impl Coverage {
 
     /// A pipeline's paths often name more than its own code: its dependencies, or the whole
     /// repository. Using such a component would select its users for all of that too.
-    fn choose_providers(&mut self, units: &[Unit], members: &[Member]) {
+    fn choose_providers(&mut self, dependencies: &Dependencies<'_>, members: &[Member]) {
+        let units = &dependencies.units;
+        // Of pipelines with the same paths, the main one tends to be the one whose file lies highest.
+        let mut depths = vec![0; members.len()];
+        for &(id, file) in &dependencies.pipeline_files {
+            depths[id] = units[file].path.matches('/').count();
+        }
         let size = |id: ComponentId| self.roots[id].len();
         let mut units_by_pattern: HashMap<(ComponentId, usize), usize> = HashMap::new();
         self.builders
@@ -129,7 +135,8 @@ impl Coverage {
                     as_builder.or((!hit.subtracts).then_some((hit.list, hit.pattern)))
                 });
                 let suitable = claims.filter(|&claim| suits(claim)).map(|(id, _)| id);
-                part.provider = suitable.min_by_key(|&id| (size(id), members[id].paths.len()));
+                part.provider =
+                    suitable.min_by_key(|&id| (size(id), depths[id], members[id].paths.len()));
             }
         }
     }

@@ -203,6 +203,7 @@ fn group_name(dependencies: &Dependencies<'_>, tool: Tool, group: &[UnitId]) -> 
             let name = name(&first.path);
             format!("{}-template{plural}", name.rsplit_once('.').map_or(name, |(stem, _)| stem))
         }
+        (Extent::File, _) if group.len() == 1 => name(&first.path).to_owned(),
         (Extent::File, _) => {
             let folders = group.iter().map(|&unit| parent(&dependencies.units[unit].path));
             let folder = name(folders.reduce(common_folder).unwrap_or_default());
@@ -232,7 +233,7 @@ fn addition(growth: &Growth, needs: &[&str], names: &[String]) -> Addition {
     let guessed = Vec::from_iter(all().filter(|(_, is_guess)| **is_guess).map(|(text, _)| text));
     let comment = (!guessed.is_empty()).then(|| {
         let texts = guessed.iter().map(|text| printable(text).into_owned());
-        format!("a guess from CMake files, so check it: {}", some_of(texts, 5, guessed.len()))
+        format!("a guess from CMake files: {}", some_of(texts, 5, guessed.len()))
     });
     Addition {
         paths: growth.paths.keys().cloned().collect(),

@@ -97,6 +97,20 @@ fn a_pipeline_that_only_lists_a_dependency_is_not_used_for_it() {
 }
 
 #[test]
+fn of_two_pipelines_for_one_folder_the_main_one_is_used() {
+    let [user, leaf] = [&["../core"][..], &[]].map(package);
+    let sample = [
+        ("ci/perf/0.yml", ""),
+        ("ci/1.yml", ""),
+        ("app/Cargo.toml", &user),
+        ("core/Cargo.toml", &leaf),
+    ];
+    let (text, _) =
+        drafted(&sample, &[("perf", &["core"]), ("main", &["core"]), ("app", &["app"])]);
+    assert!(text.contains("app: paths [], uses [main]"), "{text}");
+}
+
+#[test]
 fn cmake_is_marked_and_another_tool_s_project_in_an_added_folder_is_followed() {
     let sample = [
         ("app/CMakeLists.txt", "target_link_libraries(app native)"),
@@ -105,7 +119,7 @@ fn cmake_is_marked_and_another_tool_s_project_in_an_added_folder_is_followed() {
         ("core/Cargo.toml", &package(&[])),
     ];
     assert_snapshot!(drafted(&sample, &[("app", &["app"]), ("core", &["core"])]).0, @r"
-    app: paths [native], uses [core] # a guess from CMake files, so check it: native
+    app: paths [native], uses [core] # a guess from CMake files: native
     core: paths [], uses []
     ");
 }

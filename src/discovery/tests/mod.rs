@@ -9,7 +9,7 @@ use crate::changes::Changes;
 /// Paths with their content.
 type Sample<'a> = &'a [(&'a str, &'a str)];
 
-/// In a `.yml` file each line is the path of a template. The one at `ci/N.yml` is component N's pipeline.
+/// In a `.yml` file each line is the path of a template. One called `N.yml` is component N's pipeline.
 fn with_dependencies<T>(sample: Sample<'_>, check: impl FnOnce(&Dependencies<'_>) -> T) -> T {
     let files = Changes::new(sample.iter().map(|(path, _)| path)).unwrap();
     let manifests = sample.iter().filter(|(path, _)| is_manifest(path));
@@ -18,7 +18,7 @@ fn with_dependencies<T>(sample: Sample<'_>, check: impl FnOnce(&Dependencies<'_>
     let mut pipelines = Pipelines::default();
     for (file, text) in sample {
         let Some(stem) = file.strip_suffix(".yml") else { continue };
-        let component = stem.strip_prefix("ci/").and_then(|number| number.parse().ok());
+        let component = super::paths::file_name(stem).parse().ok();
         pipelines.files.extend(component.map(|id| (id, file.to_string())));
         pipelines.includes.extend((1..).zip(text.lines()).map(|(line, template)| Include {
             file: file.to_string(),

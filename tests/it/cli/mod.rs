@@ -1,5 +1,6 @@
 //! The command line, through the binary.
 
+mod dependencies;
 mod explain;
 mod init;
 mod mistakes;
