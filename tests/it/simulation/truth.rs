@@ -30,6 +30,7 @@ pub struct Subject {
     pub pull: Option<u64>,
     /// The commit that the checks go on.
     pub head: Sha,
+    /// The branch that it lands in, or was pushed to.
     pub branch: String,
 }
 
@@ -249,7 +250,7 @@ impl Truth {
             event: "pull_request",
             pull: Some(number),
             head: pull.head.clone(),
-            branch: pull.target.clone(),
+            branch: world.trunk(number),
         };
         self.record_merge(world, &subject);
         self.end_phases(world, |it| it.pull == Some(number));

@@ -105,7 +105,9 @@ pub fn add(feature: Feature, world: &mut World, rules: &Rules, dice: &mut Rng) {
         }
         Feature::RunAs if rules.components.iter().all(|it| !it.is_started_by_azure) => {
             world.azure.keeps_reason = dice.percent(80);
+            world.azure.keeps_trigger_info |= world.azure.keeps_reason;
         }
+        Feature::StartedByAzure => world.azure.keeps_trigger_info = true,
         Feature::RetryOn => {
             fail_often(world, dice);
             for (_, pipeline) in rules.components.iter().flat_map(|it| &it.pipeline) {

@@ -96,6 +96,11 @@ impl World {
         }
     }
 
+    /// The branch that a pull request lands in: its target, or its stack's.
+    pub fn trunk(&self, number: u64) -> String {
+        self.pull(*self.pull(number).stack.first().unwrap_or(&number)).target.clone()
+    }
+
     pub fn pull(&self, number: u64) -> &Pull {
         &self.github.pulls[&number]
     }
@@ -205,7 +210,7 @@ impl World {
 
     fn stack_json(&self, pull: &Pull) -> Option<Value> {
         let position = pull.stack.iter().position(|&it| it == pull.number)? + 1;
-        let base = &self.pull(pull.stack[0]).target;
+        let base = &self.trunk(pull.number);
         Some(json!({
             "id": pull.stack[0],
             "number": pull.stack[0],

@@ -66,6 +66,9 @@ impl Stage {
 
     /// Queues the pull request for merging behind an entry that changes other files.
     pub(super) fn enqueue(&mut self, number: u64) {
+        if self.is_stacked(number) {
+            return;
+        }
         let pull = self.memory.world().pull(number).clone();
         let tip = self.memory.world().git.tip(&pull.target);
         let ahead = self.commit(&tip, "queue");

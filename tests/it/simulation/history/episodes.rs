@@ -45,6 +45,7 @@ impl Stage {
             }
             (Feature::MendedTargets, Some(number)) => self.mend_target(number).await,
             (Feature::LateReads, Some(number)) => self.act_in_haste(number).await,
+            (Feature::Stacks, Some(number)) => self.stack_on(number),
             (Feature::Errors, Some(number)) => self.cause_error(number).await,
             (Feature::StartedByAzure, Some(number)) => self.azure_builds_pull(number),
             (Feature::Waivers, Some(number)) => self.waive(number).await,
@@ -94,9 +95,10 @@ impl Stage {
             let head = self.commit_with(&pull.head, |stage, files| stage.move_folder(files, at));
             return self.push_commit(number, &head);
         }
-        let tip = self.memory.world().git.tip(&pull.target);
+        let target = self.memory.world().trunk(number);
+        let tip = self.memory.world().git.tip(&target);
         let moved = self.commit_with(&tip, |stage, files| stage.move_folder(files, at));
-        self.set_branch(&pull.target, moved);
+        self.set_branch(&target, moved);
         self.oracle().count("folders moved on the target");
         if self.dice.bool() {
             self.remake_merge(number);
@@ -109,7 +111,7 @@ impl Stage {
 
     async fn mend_target(&mut self, number: u64) {
         self.pause().await;
-        let (at, target) = (self.some_component(), self.memory.world().pull(number).target.clone());
+        let (at, target) = (self.some_component(), self.memory.world().trunk(number));
         let tip = self.memory.world().git.tip(&target);
         let folder = folder_of(at, self.truth().version(&self.memory.world(), &tip));
         let mended = self.commit_with(&tip, |_, files| {

@@ -23,6 +23,9 @@ impl Stage {
 
     /// Records a change to a pull request, and raises its event.
     pub(super) fn announce(&mut self, number: u64, action: &str) {
+        if action == "synchronize" {
+            self.remake_merge_above(number);
+        }
         let before =
             self.truth().phases.iter().rfind(|it| it.subject.pull == Some(number)).cloned();
         self.memory.world().edit_pull(number);
@@ -35,7 +38,7 @@ impl Stage {
         if let Some(mut job) = self.pull_job(number, action) {
             match before.map(|phase| phase.subject) {
                 Some(was) if was.head != pull.head => job.payload["before"] = was.head.into(),
-                Some(was) if was.branch != pull.target => {
+                Some(was) if was.branch != pull.target && pull.stack.is_empty() => {
                     job.payload["changes"] = json!({"base": {"ref": {"from": was.branch}}})
                 }
                 _ => {}
@@ -62,6 +65,34 @@ impl Stage {
         self.announce(number, "opened");
     }
 
+    /// Opens a pull request above this one, and makes a stack of the two.
+    pub(super) fn stack_on(&mut self, lower: u64) {
+        let pull = self.memory.world().pull(lower).clone();
+        if pull.owner != OWNER || self.is_stacked(lower) {
+            return;
+        }
+        let head = self.commit(&pull.head, "upper");
+        let mut world = self.memory.world();
+        let files = world.git.files(&head).clone();
+        let upper = world.open_pull_from(OWNER, &pull.branch, |all| *all = files);
+        world.stack(&[lower, upper]);
+        world.github.former_pulls.retain(|(_, it)| it.number != upper);
+        drop(world);
+        self.announce(upper, "opened");
+    }
+
+    /// A stack stays as it is here: nobody closes, rewrites or retargets its pull requests.
+    pub(super) fn is_stacked(&self, number: u64) -> bool {
+        !self.memory.world().pull(number).stack.is_empty()
+    }
+
+    fn remake_merge_above(&mut self, number: u64) {
+        let stack = self.memory.world().pull(number).stack.clone();
+        if stack.first() == Some(&number) {
+            self.remake_merge(stack[1]);
+        }
+    }
+
     pub(super) fn push(&mut self, number: u64) {
         let parent = self.memory.world().pull(number).head.clone();
         let head = self.commit(&parent, "pull");
@@ -76,7 +107,7 @@ impl Stage {
         let mut earlier = subjects.filter(|it| it.pull == Some(number) && it.head != present);
         let head = earlier.next_back().map(|it| it.head.clone());
         drop(truth);
-        if let Some(head) = head {
+        if let Some(head) = head.filter(|_| !self.is_stacked(number)) {
             self.memory.world().force_push(number, &head);
             self.announce(number, "synchronize");
         }
@@ -84,7 +115,7 @@ impl Stage {
 
     /// GitHub may remake the test merge then, and raises no event.
     pub(super) fn move_target(&mut self, number: u64) {
-        let target = self.memory.world().pull(number).target.clone();
+        let target = self.memory.world().trunk(number);
         self.advance(&target);
         if self.dice.percent(70) {
             self.remake_merge(number);
@@ -98,9 +129,14 @@ impl Stage {
         let last = truth.phases.iter().rfind(|it| it.subject.pull == Some(number));
         let subject = last.unwrap().subject.clone();
         truth.record_merge(&world, &subject);
+        drop((world, truth));
+        self.remake_merge_above(number);
     }
 
     pub(super) fn retarget(&mut self, number: u64) {
+        if self.is_stacked(number) {
+            return;
+        }
         let is_main = self.memory.world().pull(number).target == "main";
         let target = if is_main { "release" } else { "main" };
         self.memory.world().retarget(number, target);
@@ -127,6 +163,9 @@ impl Stage {
     }
 
     pub(super) fn toggle_open(&mut self, number: u64) {
+        if self.is_stacked(number) {
+            return;
+        }
         let was_open = self.memory.world().pull(number).open;
         self.memory.world().edit_pull(number).open = !was_open;
         self.announce(number, if was_open { "closed" } else { "reopened" });

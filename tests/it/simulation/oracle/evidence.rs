@@ -135,8 +135,10 @@ impl Oracle {
                 return true;
             }
         }
+        // In a stack the base is the merge below, which is not to be trusted either.
+        let trunk = |base| world.git.merge_base(&world.git.tip(&subject.branch), base);
         (from_built && defines(&case.build.commit))
-            || (case.build.base.as_deref().is_some_and(defines) && from_target())
+            || (from_target() && case.build.base.as_deref().and_then(trunk).is_some_and(defines))
     }
 
     /// Compares what the run built with today's merge.
