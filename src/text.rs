@@ -44,6 +44,13 @@ pub fn quoted(text: &str) -> String {
     format!("`{}`", printable(&shorten(text, 300)))
 }
 
+/// What is wrong with some JSON. What serde says that it expected is a Rust type, so that is left out.
+pub fn json_mistake(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    let found = text.split(", expected ").next().unwrap_or_default();
+    printable(&shorten(if error.is_data() { found } else { "it is not JSON" }, 200)).into_owned()
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

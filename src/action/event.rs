@@ -101,7 +101,7 @@ pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Resu
 
 fn pull_request(payload: &Value, rules: RulesFrom, merge: Option<Sha>) -> Result<Trigger> {
     let pull = serde::Deserialize::deserialize(&payload["pull_request"])
-        .map_err(|error: serde_json::Error| malformed(&error.to_string()))?;
+        .map_err(|error| malformed(&crate::text::json_mistake(&error)))?;
     let change = match payload["action"].as_str().unwrap_or_default() {
         "synchronize" => Change::Pushed(payload["before"].as_str().and_then(Sha::parse)),
         "edited" if payload["changes"]["base"].is_object() => Change::Retargeted,

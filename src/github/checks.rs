@@ -1,17 +1,15 @@
 //! Check runs.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::GitHub;
 use super::auth::GitHubCredential;
-use super::client::Refusal;
+use super::check_state::{CheckState, Output};
+use super::client::{GitHub, Refusal};
 use super::wire::NAME;
 use crate::error::{Error, Result};
 use crate::net::Call;
-use crate::report::{Annotation, Conclusion};
+use crate::report::Conclusion;
 use crate::sha::Sha;
-use crate::text::{printable, shorten};
 use crate::time::{between, later};
 
 /// GitHub keeps 1,000 checks of one name.
@@ -20,6 +18,23 @@ const MOST_PAGES: u64 = 30;
 /// <https://docs.github.com/en/rest/using-the-rest-api/rate-limits-for-the-rest-api#about-secondary-rate-limits>
 const RUN_CHECKS_A_MINUTE: usize = 65;
 const CHECKS_A_MINUTE: usize = 75;
+
+/// octocrab's builders for making and for changing a check have the same methods, and no common trait.
+macro_rules! showing {
+    ($request:expr, $state:expr, $log:expr) => {{
+        let mut request = $request.status($state.status());
+        if let Some(conclusion) = $state.conclusion_to_send() {
+            request = request.conclusion(conclusion);
+        }
+        if let Some(url) = &$state.url {
+            request = request.details_url(url);
+        }
+        if let Some(output) = $state.output_to_send($log) {
+            request = request.output(output);
+        }
+        request
+    }};
+}
 
 pub enum UpdateError {
     /// The check went with its workflow run, or GitHub keeps this job from ending it. A new one can be posted.
@@ -53,13 +68,6 @@ struct CheckApp {
     slug: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-pub struct Output {
-    pub title: Option<String>,
-    pub summary: Option<String>,
-    pub text: Option<String>,
-}
-
 impl Check {
     pub fn app(&self) -> Option<u64> {
         self.app.as_ref().map(|app| app.id)
@@ -73,74 +81,6 @@ impl Check {
     pub fn conclusion(&self) -> Option<Conclusion> {
         let name = self.conclusion.as_deref().unwrap_or_default();
         (self.status == "completed").then(|| Conclusion::named(name))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Progress {
-    Queued,
-    Running,
-    Ended(Conclusion),
-}
-
-/// What a check is to show.
-#[derive(Clone, Debug, PartialEq)]
-pub struct CheckState {
-    pub progress: Progress,
-    /// Without a title, the check keeps the text that it has.
-    pub output: Output,
-    pub url: Option<String>,
-    pub annotations: Vec<Annotation>,
-    /// It opens or ends a job's gate, and is worth any wait.
-    pub is_vital: bool,
-}
-
-impl CheckState {
-    pub fn new(progress: Progress, title: &str, summary: &str) -> Self {
-        let title = Some(shorten(&printable(title), 250).into_owned());
-        let output = Output { title, summary: Some(summary.to_owned()), text: None };
-        Self { progress, output, url: None, annotations: Vec::new(), is_vital: false }
-    }
-
-    pub fn conclusion(&self) -> Option<Conclusion> {
-        match self.progress {
-            Progress::Ended(conclusion) => Some(conclusion),
-            _ => None,
-        }
-    }
-
-    /// Keys without a value are left out, because GitHub refuses nulls.
-    fn body(&self) -> Value {
-        let mut body = match self.progress {
-            Progress::Queued => json!({ "status": "queued" }),
-            Progress::Running => json!({ "status": "in_progress" }),
-            Progress::Ended(conclusion) => {
-                json!({ "status": "completed", "conclusion": conclusion })
-            }
-        };
-        if let Some(url) = &self.url {
-            body["details_url"] = json!(url);
-        }
-        if let (Some(title), Some(summary)) = (&self.output.title, &self.output.summary) {
-            body["output"] = json!({ "title": title, "summary": summary });
-            if let Some(text) = &self.output.text {
-                body["output"]["text"] = json!(text);
-            }
-            if !self.annotations.is_empty() {
-                body["output"]["annotations"] = json!(self.annotations);
-            }
-        }
-        body
-    }
-
-    /// Itself, and then less and less of it, for when GitHub refuses the text.
-    fn plainer_versions(&self) -> [Self; 4] {
-        let without_notes = Self { annotations: Vec::new(), url: None, ..self.clone() };
-        let mut without_report = without_notes.clone();
-        without_report.output.title = Some("See the job's summary".to_owned());
-        without_report.output.summary = Some("GitHub refused this check's report.".to_owned());
-        let bare = Self { output: Output::default(), ..without_notes.clone() };
-        [self.clone(), without_notes, without_report, bare]
     }
 }
 
@@ -163,8 +103,10 @@ impl GitHub {
         if let Some(name) = name {
             call = call.query("check_name", name).query("filter", "all");
         }
+        let began = self.net().now();
         let mut checks = Vec::new();
         for number in 1..=MOST_PAGES {
+            self.net().may_turn_page(NAME, began)?;
             let (page, has_more) = self.page::<Listed>(&call, number).await?;
             checks.extend(page.check_runs);
             if !has_more {
@@ -185,13 +127,20 @@ impl GitHub {
         state: &CheckState,
     ) -> Result<Check> {
         let give_up = later(self.net().now(), self.net().intervals.retry_window());
-        let identity = json!({ "name": name, "head_sha": commit, "external_id": external_id });
-        let call = Call::post(self.at("check-runs")).creating();
+        let call_for = async |state: &CheckState| {
+            let call = self.call(async |octocrab, owner, repository| {
+                let checks = octocrab.checks(owner, repository);
+                let request =
+                    checks.create_check_run(name, commit.as_str()).external_id(external_id);
+                showing!(request, state, &self.net().log).send().await
+            });
+            Ok(call.await?.creating())
+        };
         let mut tries = 0;
         loop {
             tries += 1;
             self.wait_for_turn(state).await?;
-            let error = match self.write_check(&call, &identity, state).await {
+            let error = match self.write_check(&call_for, state).await {
                 Err(error @ Error::Unavailable(_)) => error,
                 other => return Ok(self.note_made(other??)),
             };
@@ -226,12 +175,18 @@ impl GitHub {
 
     pub async fn update_check(&self, id: u64, state: &CheckState) -> Result<Check, UpdateError> {
         let net = self.net();
-        let call = Call::patch(self.at(&format!("check-runs/{id}")));
+        let call_for = async |state: &CheckState| {
+            let call = self.call(async |octocrab, owner, repository| {
+                let checks = octocrab.checks(owner, repository);
+                showing!(checks.update_check_run(id.into()), state, &net.log).send().await
+            });
+            call.await
+        };
         let made = self.new_checks.borrow().made.get(&id).copied();
         let shows_by = made.map(|made| later(made, net.intervals.write_lag() / 2));
         let mut tries = 0;
         loop {
-            let written = self.write_check(&call, &json!({}), state).await;
+            let written = self.write_check(&call_for, state).await;
             let refusal = match written.map_err(UpdateError::Other)? {
                 Ok(check) => return Ok(check),
                 Err(refusal) => refusal,
@@ -252,21 +207,17 @@ impl GitHub {
 
     async fn write_check(
         &self,
-        call: &Call,
-        identity: &Value,
+        call_for: impl AsyncFn(&CheckState) -> Result<Call>,
         state: &CheckState,
     ) -> Result<Result<Check, Refusal>> {
-        let call = if state.is_vital { call.clone().last() } else { call.clone() };
         let mut versions = state.plainer_versions().to_vec();
         versions.dedup();
         let mut versions = versions.iter();
         let mut version = versions.next().unwrap_or(state);
         loop {
-            let mut body = self.redacted(version.body());
-            for (name, value) in identity.as_object().into_iter().flatten() {
-                body[name] = value.clone();
-            }
-            match (Box::pin(self.try_send(call.clone().json(&body))).await?, versions.next()) {
+            let call = call_for(version).await?;
+            let call = if state.is_vital { call.last() } else { call };
+            match (Box::pin(self.try_send(call)).await?, versions.next()) {
                 (Ok(reply), _) => return reply.json(NAME).map(Ok),
                 (Err(refusal), Some(plainer)) if matches!(refusal.status, 400 | 413 | 422) => {
                     let error = Error::from(refusal);

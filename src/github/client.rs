@@ -8,7 +8,7 @@ use octocrab::{Octocrab, Page};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
 use super::auth::{AppCredential, GitHubCredential};
@@ -157,18 +157,6 @@ impl GitHub {
             }
         }
         Ok((items, true))
-    }
-
-    /// Masks do not apply to what is sent through the API.
-    pub(super) fn redacted(&self, value: Value) -> Value {
-        match value {
-            Value::String(text) => self.net().log.redact(&text).into(),
-            Value::Array(items) => items.into_iter().map(|item| self.redacted(item)).collect(),
-            Value::Object(fields) => {
-                fields.into_iter().map(|(name, field)| (name, self.redacted(field))).collect()
-            }
-            other => other,
-        }
     }
 
     pub(super) async fn send(&self, call: Call) -> Result<Reply> {

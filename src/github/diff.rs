@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use futures_util::future::try_join;
 use serde::Deserialize;
 
-use super::GitHub;
+use super::client::GitHub;
 use super::repository::Object;
+use super::wire::NAME;
 use crate::changes::{Changes, ChangesError, MAX_FILES};
 use crate::error::{Error, Result};
 use crate::net::{Call, together};
@@ -101,14 +102,14 @@ impl GitHub {
         }
         let call = self.compare(tip, commit).query("page", 2);
         let reply = crate::error::optional(self.poll(call).await)?;
-        let found = reply.map(|reply| reply.json::<Comparison>(super::NAME)).transpose()?;
+        let found = reply.map(|reply| reply.json::<Comparison>(NAME)).transpose()?;
         Ok(found.is_some_and(|found| matches!(&*found.status, "behind" | "identical")))
     }
 
     /// The newest commit that both have in their history.
     pub async fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Sha> {
         let reply = self.poll(self.compare(one, other).query("page", 2)).await?;
-        Ok(reply.json::<Comparison>(super::NAME)?.merge_base_commit.sha)
+        Ok(reply.json::<Comparison>(NAME)?.merge_base_commit.sha)
     }
 
     fn compare(&self, base: &Sha, head: &Sha) -> Call {

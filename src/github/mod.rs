@@ -2,6 +2,7 @@
 
 mod actions;
 mod auth;
+mod check_state;
 mod checks;
 mod client;
 mod diff;
@@ -13,9 +14,9 @@ mod wire;
 
 pub use actions::{Actions, WorkflowRun};
 pub use auth::GitHubCredential;
-pub use checks::{Check, CheckState, Output, Progress, UpdateError};
+pub use check_state::{CheckState, Output, Progress};
+pub use checks::{Check, UpdateError};
 pub use client::GitHub;
 pub use diff::Diff;
 pub use repository::Pull;
 pub use rules_edit::{RulesAt, edited_rules_paths};
-use wire::NAME;

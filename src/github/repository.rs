@@ -1,10 +1,11 @@
 //! Pull requests, commits, files and people.
 
 use bytes::Bytes;
+use octocrab::params::{self, Direction, pulls::Sort};
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{GitHub, NAME};
+use super::client::GitHub;
+use super::wire::NAME;
 use crate::error::{Result, optional};
 pub use crate::gate::Pull;
 use crate::host::Keep;
@@ -24,20 +25,21 @@ impl GitHub {
 
     /// With its ETag. Reading it costs quota whenever that has changed.
     pub async fn versioned_pull(&self, number: u64) -> Result<(Pull, Option<String>)> {
-        let reply = self.poll(Call::get(self.at(&format!("pulls/{number}")))).await?;
+        let call = self.call(async |it, owner, name| it.pulls(owner, name).get(number).await);
+        let reply = self.poll(call.await?).await?;
         Ok((reply.json(NAME)?, reply.header("etag").map(str::to_owned)))
     }
 
     /// A page of the open ones, most recently updated first, and the number of the last page.
     pub async fn open_pulls(&self, page: u64) -> Result<(Vec<Pull>, u64)> {
-        let call = Call::get(self.at("pulls")).query("state", "open").query("sort", "updated");
-        let call = call.query("direction", "desc").query("per_page", 100).query("page", page);
-        let reply = self.send(call).await?;
-        let mut links = reply.header("link").unwrap_or_default().split(',');
-        let last = links.find(|link| link.contains("rel=\"last\"")).and_then(|link| {
-            link.split(['?', '&', '>']).find_map(|part| part.strip_prefix("page=")?.parse().ok())
+        let call = self.call(async |it, owner, name| {
+            let pulls = it.pulls(owner, name);
+            let open = pulls.list().state(params::State::Open);
+            open.sort(Sort::Updated).direction(Direction::Descending).send().await
         });
-        Ok((reply.json(NAME)?, last.unwrap_or(page)))
+        let pulls = self.items(&call.await?, page).await?;
+        let last = pulls.number_of_pages().map_or(page, u64::from);
+        Ok((pulls.items, last))
     }
 
     /// `None` if there is no such commit.
@@ -93,9 +95,10 @@ impl GitHub {
     }
 
     pub async fn comment(&self, number: u64, body: &str) -> Result<()> {
-        let call = Call::post(self.at(&format!("issues/{number}/comments")));
-        self.send(call.json(&self.redacted(json!({ "body": body }))).creating().brief())
-            .await
-            .map(drop)
+        let body = self.net().log.redact(body);
+        let call = self.call(async |it, owner, name| {
+            it.issues(owner, name).create_comment(number, body).await
+        });
+        self.send(call.await?.creating().brief()).await.map(drop)
     }
 }

@@ -3,8 +3,8 @@
 use octocrab::models;
 use serde::Deserialize;
 
-use super::GitHub;
 use super::auth::GitHubCredential;
+use super::client::GitHub;
 use crate::error::Result;
 use crate::gate::{CommitStatus, StatusState};
 use crate::net::Call;
@@ -70,7 +70,7 @@ impl GitHub {
             let mut request = repository
                 .create_status(commit.to_string(), state)
                 .context(name.to_owned())
-                .description(status.description.clone());
+                .description(self.net().log.redact(&status.description));
             if let Some(url) = &status.url {
                 request = request.target(url.clone());
             }

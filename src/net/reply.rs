@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::log::Log;
 use crate::error::Error;
-use crate::text::{printable, shorten};
+use crate::text::{json_mistake, printable, shorten};
 
 /// How much of a reply the request log shows.
 const LOGGED_BYTES: usize = 500;
@@ -63,11 +63,7 @@ impl Reply {
 
     pub fn unreadable(&self, service: &str, error: &serde_json::Error) -> Error {
         self.log_start();
-        // What serde says that it expected is the name of a Rust type, so that part is left out.
-        let text = error.to_string();
-        let found = text.split(", expected ").next().unwrap_or_default();
-        let cause = if error.is_data() { found } else { "it is not JSON" };
-        let cause = printable(&shorten(cause, 200)).into_owned();
+        let cause = json_mistake(error);
         Error::Unavailable(format!("{service} sent a reply that cannot be read: {cause}"))
     }
 

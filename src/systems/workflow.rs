@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use async_trait::async_trait;
+use tokio::sync::Semaphore;
 
 use super::log_tail::{self, MATCHED_LOGS, MOST_PROBLEMS, SHOWN_LOGS, plain};
 use super::system::{Search, StartRequest, System, refusal};
@@ -21,6 +22,9 @@ use crate::time::later;
 /// What a runner prints when its machine is taken away.
 const LOST_RUNNER: &str = "The runner has received a shutdown signal";
 
+/// GitHub turns away a caller with over 100 requests in flight.
+const MOST_CANCELS_AT_ONCE: usize = 80;
+
 pub struct Workflows {
     net: Rc<Net>,
     github: Rc<GitHub>,
@@ -29,11 +33,22 @@ pub struct Workflows {
     scope: Scope,
     /// The workflows that were found to have no old unfinished run for a pull request.
     cleared: RefCell<BTreeSet<(Job, Origin)>>,
+    /// Runs that GitHub no longer has. Asking again would cost quota at every poll.
+    gone: RefCell<BTreeSet<u64>>,
+    cancels: Semaphore,
 }
 
 impl Workflows {
     pub fn new(net: Rc<Net>, github: Rc<GitHub>, home: Base, scope: Scope) -> Self {
-        Self { net, github, home, scope, cleared: RefCell::default() }
+        Self {
+            net,
+            github,
+            home,
+            scope,
+            cleared: RefCell::default(),
+            gone: RefCell::default(),
+            cancels: Semaphore::new(MOST_CANCELS_AT_ONCE),
+        }
     }
 
     fn actions(&self) -> Actions<'_> {
@@ -192,6 +207,9 @@ impl System for Workflows {
 
     async fn observe(&self, runs: &[&ObservedRun]) -> Result<Vec<ObservedRun>> {
         let fresh = runs.iter().map(async |&known| {
+            if self.gone.borrow().contains(&known.id) {
+                return Ok(known.deleted());
+            }
             let mut run = self.actions().run(known.id, None).await?;
             // A run can be missing for a moment after its dispatch. A recalled one's time is not known.
             if run.is_none() && known.is_recalled() {
@@ -205,13 +223,17 @@ impl System for Workflows {
                     self.observed_run(&known.job, known.mark.clone(), known.commit.clone(), &run)
                 }
                 None if is_new => known.clone(),
-                None => known.deleted(),
+                None => {
+                    self.gone.borrow_mut().insert(known.id);
+                    known.deleted()
+                }
             })
         });
         together(4, fresh).await.into_iter().collect()
     }
 
     async fn cancel(&self, run: &ObservedRun) -> Result<()> {
+        let _turn = self.cancels.acquire().await;
         self.actions().cancel(run.id).await
     }
 

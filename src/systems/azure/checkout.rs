@@ -41,7 +41,16 @@ impl<'a> Checkout<'a> {
             return None;
         }
         let line = text("linenumber").and_then(|line| line.parse().ok()).unwrap_or(1).max(1);
-        Some((self.path(text("sourcepath")?)?, line))
+        let path = text("sourcepath")?;
+        let without_our_folder = self.without_our_folder(path).filter(|_| text("repo").is_none());
+        Some((self.path(without_our_folder.as_deref().unwrap_or(path))?, line))
+    }
+
+    /// With several repositories, steps work in `s`, so a tool's relative path begins with our folder.
+    fn without_our_folder(&self, path: &str) -> Option<String> {
+        let ["s", ours] = Vec::from_iter(segments(self.folder?))[..] else { return None };
+        let parts = Vec::from_iter(segments(path));
+        Some(parts.strip_prefix(&[ours])?.join("/")).filter(|_| !path.starts_with(['/', '\\']))
     }
 
     fn path(&self, path: &str) -> Option<String> {
@@ -111,6 +120,18 @@ mod tests {
             let checkout =
                 Checkout::new("acme/mono", ["Checkout acme/tools@main to s/tools", &ours]);
             assert_eq!(checkout.path(path).as_deref(), expected, "{folder} {path}");
+        }
+    }
+
+    #[test]
+    fn beside_other_repositories_a_relative_path_may_begin_with_our_folder() {
+        let data = [("sourcepath".into(), "mono/lib/a.c".into())].into();
+        for (step, path) in [("s/mono", "lib/a.c"), ("s", "mono/lib/a.c")] {
+            let step = format!("Checkout acme/mono@main to {step}");
+            assert_eq!(
+                Checkout::new("acme/mono", [&*step]).location(&data),
+                Some((path.into(), 1))
+            );
         }
     }
 

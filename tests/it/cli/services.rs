@@ -125,3 +125,19 @@ fn verbose_logs_each_request_beside_the_output() {
     assert!(!outcome.err.contains(PERSONAL_TOKEN));
     assert_eq!(Outcome { err: String::new(), ..outcome }.runs(), ["net", "app"]);
 }
+
+#[test]
+fn validate_asks_older_servers_only_what_they_can_answer_and_queues_nothing() {
+    let rules = "components: {picky: {pipeline: 4, parameters: {gpu: a}}, good: {pipeline: 1}}";
+    for (version, status) in [(6.0, 1), (5.0, 0)] {
+        let mut world = World::new(rules);
+        world.azure.api_version = version;
+        world.azure.define(1, "good");
+        world.azure.define(4, "picky").parameters = Some(Vec::new());
+        let services = Loopback::serve(world);
+        let out = validate(rules, &services, azure::PAT).exited(status);
+        assert_eq!(out.contains("Unexpected parameter 'gpu'"), status == 1, "{out}");
+        let world = services.world();
+        assert!(world.runs.all.is_empty() && world.log.iter().all(|it| it.status != Some(404)));
+    }
+}
