@@ -103,8 +103,11 @@ pub fn add(feature: Feature, world: &mut World, rules: &Rules, dice: &mut Rng) {
                 (queues && dice.percent(25)).then_some(Fault::LoseReply)
             });
         }
-        Feature::RunAs if rules.components.iter().all(|it| !it.is_started_by_azure) => {
-            world.azure.keeps_reason = dice.percent(80);
+        Feature::RunAs => {
+            // No call of Server 2020 takes both a reason and parameters.
+            world.azure.api_version = world.azure.api_version.max(7.0);
+            let all_are_ours = rules.components.iter().all(|it| !it.is_started_by_azure);
+            world.azure.keeps_reason = !all_are_ours || dice.percent(80);
             world.azure.keeps_trigger_info |= world.azure.keeps_reason;
         }
         Feature::StartedByAzure => world.azure.keeps_trigger_info = true,

@@ -35,7 +35,7 @@ impl Oracle {
 
         // A job must end its gate, unless it was killed or detached, or GitHub kept failing it.
         let leaves_it = matches!(self.truth.role(job), Role::Sweep | Role::Rival)
-            || (self.truth.detaches && interrupted_at.is_none());
+            || (self.truth.detaches && (interrupted_at.is_none() || status == Some(0)));
         let faults_borne = if interrupted_at.is_some() { 0 } else { 2 };
         if status.is_none() || leaves_it || faults > faults_borne {
             return;
