@@ -7,7 +7,6 @@ use super::paths::{file_name, within};
 use super::units::{Extent, Unit, UnitId};
 use crate::graph::ComponentId;
 use crate::matcher::{Hit, LeadingFolders, Matcher, Pattern};
-use crate::rules::Reach;
 
 /// What matters here about a component, whether of a rules file or of a draft.
 pub struct Member {
@@ -17,7 +16,9 @@ pub struct Member {
     /// The components whose changes are passed to it, by `uses`, `needs` or `builds`.
     pub upstream: Vec<ComponentId>,
     pub ignore_uses: Vec<ComponentId>,
-    pub run_downstream: Reach,
+    /// Whether its changes go further than to those that name it. `run-downstream: none` counts as
+    /// true, since it says that its dependants are not to run, whatever they name.
+    pub reaches_indirectly: bool,
 }
 
 #[derive(Default)]
@@ -125,8 +126,7 @@ impl Coverage {
                 let member = &members[id];
                 let names_unit = within(&unit.path, named_path(&member.paths[pattern])).is_some();
                 let is_narrow = is_own_code(&claim) && (names_unit || !holds_others[id]);
-                member.run_downstream != Reach::None
-                    && if unit.extent == Extent::File { !member.has_pipeline } else { is_narrow }
+                if unit.extent == Extent::File { !member.has_pipeline } else { is_narrow }
             };
             for part in parts {
                 let claims = part.hits.iter().filter_map(|hit| {

@@ -13,7 +13,7 @@ use super::paths::{common_folder, file_name, parent};
 use super::units::{Extent, Tool, UnitId};
 use crate::graph::ComponentId;
 use crate::matcher::Pattern;
-use crate::rules::Reach;
+
 use crate::text::{printable, shorten, some_of};
 
 /// Each round follows projects one level further into folders that the last one added.
@@ -140,7 +140,7 @@ fn layout(outlines: &[Outline<'_>], names: &[String], growths: &[Growth]) -> Lay
             has_pipeline: outline.is_some(),
             upstream: needs.chain(growth.uses.keys()).copied().collect(),
             ignore_uses: Vec::new(),
-            run_downstream: Reach::All,
+            reaches_indirectly: true,
         }
     };
     Layout { members: growths.iter().enumerate().map(member).collect(), ..Layout::default() }

@@ -52,7 +52,7 @@ impl<'a> Drift<'a> {
                 .neighbours(id, EdgeKind::CARRIES_CHANGES, Towards::Upstream)
                 .collect(),
             ignore_uses: component.ignore_uses.iter().filter_map(|it| rules.id_of(it)).collect(),
-            run_downstream: component.run_downstream,
+            reaches_indirectly: component.run_downstream != Reach::Direct,
         });
         let settings = &rules.settings;
         let layout = Layout {
@@ -192,9 +192,7 @@ impl<'a> Dependant<'a> {
     }
 
     fn is_next_to(&self, other: ComponentId) -> bool {
-        other == self.component
-            || self.members[other].run_downstream != Reach::None
-                && self.members[self.component].upstream.contains(&other)
+        other == self.component || self.members[self.component].upstream.contains(&other)
     }
 
     fn is_reached_from(&self, other: ComponentId) -> bool {
@@ -208,7 +206,7 @@ impl<'a> Dependant<'a> {
             reached
         };
         self.is_next_to(other)
-            || self.members[other].run_downstream == Reach::All
+            || self.members[other].reaches_indirectly
                 && self.all_upstream.get_or_init(search)[other]
     }
 }

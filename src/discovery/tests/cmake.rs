@@ -136,3 +136,14 @@ fn a_package_is_also_known_by_what_it_installs() {
     let expected = expected.map(|(to, line)| format!("app -> {to} (app/CMakeLists.txt:{line})"));
     assert_eq!(found, Vec::from_iter(expected).join("\n"));
 }
+
+#[test]
+fn neither_an_unknown_name_nor_another_build_s_private_library_is_linked() {
+    let app = ("app/CMakeLists.txt", "target_link_libraries(app gtest zlib ${UNKNOWN})");
+    let gtest = ("other/tests/gtest/CMakeLists.txt", "add_library(gtest)");
+    let zlib = ("external/zlib/CMakeLists.txt", "add_library(zlib)");
+    let other = ("other/CMakeLists.txt", "add_library(${UNKNOWN})");
+    assert_eq!(edges(&[app, gtest, zlib, other]), "app -> external/zlib (app/CMakeLists.txt:1)");
+    let together = edges(&[app, gtest, ("CMakeLists.txt", "")]);
+    assert_eq!(together, "app -> other/tests/gtest (app/CMakeLists.txt:1)");
+}

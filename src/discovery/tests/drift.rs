@@ -80,7 +80,7 @@ fn an_edge_is_carried_if_a_change_to_any_of_its_code_selects_the_component() {
         // A wide component is not offered, and one that only watches manifests builds nothing.
         ("run-all: base", "paths: app", "all: {paths: '**', pipeline: 1}", "app +core"),
         ("", "paths: [app, core, base]", "audit: {paths: '**/Cargo.toml', pipeline: 1}", ""),
-        // `run-downstream` limits what an edge carries.
+        // `direct` needs the edge itself, and `none` is a choice not to carry it.
         (
             "run-all: base",
             "paths: app, uses: m",
@@ -91,7 +91,7 @@ fn an_edge_is_carried_if_a_change_to_any_of_its_code_selects_the_component() {
             "run-all: base",
             "paths: app, uses: core",
             "core: {paths: core, run-downstream: none}",
-            "app +core",
+            "",
         ),
     ] {
         let rules = format!("{top}\ncomponents: {{app: {{{app}, pipeline: 9}}, {others}}}");

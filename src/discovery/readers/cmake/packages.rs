@@ -10,6 +10,9 @@ use crate::discovery::paths::{
 /// A name that more folders than this define, all equally near, is too common to mean one of them.
 const MAX_NAMESAKES: usize = 3;
 
+const VENDORED: [&str; 7] =
+    ["3rdparty", "extern", "external", "third-party", "third_party", "thirdparty", "vendor"];
+
 /// The folders that define each name, in lower case.
 type Definers = HashMap<String, BTreeSet<String>>;
 
@@ -54,13 +57,13 @@ impl<'a> Packages<'a> {
     }
 
     /// The package's own folder, and those of its libraries. `name` is in lower case.
-    pub fn folders(&self, name: &str, from: &str) -> Vec<&str> {
+    pub fn folders(&self, name: &str, from: &str, tree: &Tree<'_>) -> Vec<&str> {
         let definers = [&self.projects, &self.configurations, &self.libraries];
         let Some(candidates) = definers.into_iter().find_map(|it| it.get(name)) else {
             return Vec::new();
         };
         let mut folders = Vec::new();
-        for top in nearest(candidates, from) {
+        for top in nearest(candidates, from, tree) {
             let after = self.target_folders.range(top..).take_while(|(it, _)| it.starts_with(top));
             let inside = Vec::from_iter(after.filter(|(folder, _)| {
                 within(top, folder).is_some_and(|inner| !inner.split('/').any(is_beside_code))
@@ -89,12 +92,21 @@ fn configured_package(path: &str) -> Option<&str> {
 }
 
 /// Of the folders that define one name, those that a mention in `from` means.
-pub fn nearest<'a>(folders: &'a BTreeSet<String>, from: &str) -> Vec<&'a str> {
+pub fn nearest<'a>(folders: &'a BTreeSet<String>, from: &str, tree: &Tree<'_>) -> Vec<&'a str> {
     if let Some(own) = folders.get(from) {
         return vec![own];
     }
     let nearness = |folder: &str| common_folder(from, folder).len();
     let best = folders.iter().map(|folder| nearness(folder)).max();
     let nearest = folders.iter().map(String::as_str).filter(|it| Some(nearness(it)) == best);
+    let nearest = nearest.filter(|folder| !is_private(folder, from, tree));
     Some(Vec::from_iter(nearest)).filter(|it| it.len() <= MAX_NAMESAKES).unwrap_or_default()
+}
+
+/// Whether a folder is among the tests or the copied libraries of a project that is built apart.
+fn is_private(folder: &str, from: &str, tree: &Tree<'_>) -> bool {
+    let common = common_folder(from, folder);
+    let mut names = within(common, folder).unwrap_or_default().split('/').skip(1);
+    names.any(|name| is_beside_code(name) || VENDORED.contains(&name))
+        && !ancestors(common).any(|above| tree.file(&child(above, LISTS)).is_some())
 }

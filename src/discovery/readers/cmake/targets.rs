@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::LISTS;
 use super::interpreter::Effect;
 use super::packages::{Packages, nearest};
-use crate::discovery::paths::{ancestors, child, parent, resolve_expanded, within};
+use super::variables::UNKNOWN;
+use crate::discovery::paths::{
+    Tree, ancestors, child, file_name, is_beside_code, parent, resolve_expanded, within,
+};
 use crate::discovery::units::{Collector, Extent, Location, UnitId};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -55,7 +58,9 @@ impl<'a> Targets<'a> {
                 self.project_folders.insert(folder);
             }
             "add_library" | "add_executable" | "add_custom_target" if !has("IMPORTED") => {
-                self.defined.entry(first.clone()).or_default().insert(folder.to_owned());
+                if !first.is_empty() && first != UNKNOWN {
+                    self.defined.entry(first.clone()).or_default().insert(folder.to_owned());
+                }
                 self.target_folders.insert(folder);
                 self.packages.add_target(first, folder, name == "add_library");
                 let objects = rest.iter().filter(|it| has("ALIAS") || it.contains("$<TARGET_"));
@@ -131,19 +136,19 @@ impl<'a> Targets<'a> {
             let from = project(found, folder);
             match mention {
                 Mention::Target(name) => {
-                    for other in self.definers(name, folder) {
+                    for other in self.definers(name, folder, found.tree) {
                         let to = project(found, other);
                         found.edge(from, to, at);
                     }
                 }
                 Mention::Extended(name) => {
-                    if let [owner] = self.definers(name, folder)[..] {
+                    if let [owner] = self.definers(name, folder, found.tree)[..] {
                         let owner = project(found, owner);
                         found.edge(owner, from, at);
                     }
                 }
                 Mention::Package(name) => {
-                    for other in self.packages.folders(name, folder) {
+                    for other in self.packages.folders(name, folder, found.tree) {
                         let to = project(found, other);
                         found.edge(from, to, at);
                     }
@@ -177,9 +182,10 @@ impl<'a> Targets<'a> {
         let Some(to) = found.named_project(&child(inner, LISTS)) else { return };
         let is_beneath = within(folder, inner).is_some();
         // A folder without targets of its own supplies sources to those above it.
-        if !is_beneath
-            || self.target_folders.contains(folder) && !self.target_folders.contains(inner)
-        {
+        let supplies_sources = self.target_folders.contains(folder)
+            && !self.target_folders.contains(inner)
+            && !is_beside_code(file_name(inner));
+        if !is_beneath || supplies_sources {
             found.edge(from, to, at);
         }
         if is_beneath && found.tree.file(&child(inner, LISTS)).is_some() {
@@ -203,13 +209,13 @@ impl<'a> Targets<'a> {
     }
 
     /// `Space::name` without an alias means the target `name` as it is installed.
-    fn definers(&self, name: &str, from: &str) -> Vec<&str> {
+    fn definers(&self, name: &str, from: &str, tree: &Tree<'_>) -> Vec<&str> {
         let installed = || {
             let (space, bare) = name.rsplit_once("::")?;
             self.defined.get(bare).filter(|_| self.namespaces.contains(&space.to_lowercase()))
         };
         let folders = self.defined.get(name).or_else(installed);
-        folders.map(|folders| nearest(folders, from)).unwrap_or_default()
+        folders.map(|folders| nearest(folders, from, tree)).unwrap_or_default()
     }
 }
 

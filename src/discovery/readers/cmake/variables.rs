@@ -6,7 +6,7 @@ use super::syntax::Word;
 use crate::discovery::paths::{file_name, parent};
 
 /// Stands for an argument that is one unknown variable, so that the others keep their places.
-const UNKNOWN: &str = "?";
+pub const UNKNOWN: &str = "?";
 const MAX_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Default)]
