@@ -12,7 +12,7 @@ use crate::git::{self, Git};
 use crate::net::together;
 use crate::report::terminal::{BAD, GOOD};
 use crate::rules::{Event, Job, Pipeline, Placeholder, Rules, filled};
-use crate::systems::azure::Pipelines;
+use crate::systems::azure::PipelineList;
 use crate::text::{count, nearest, printable, quoted, shorten, some_of};
 
 const AT_ONCE: usize = 4;
@@ -83,7 +83,7 @@ impl AzureCheck<'_> {
             }
         }
         self.project.connect(async |client| {
-            let azure = Pipelines::new(client.into());
+            let azure = PipelineList::new(client.into());
             let progress = ProgressBar::new(to_preview.len() as u64);
             let progress = progress.with_finish(ProgressFinish::AndClear);
             // In batches, so that a bad credential or an outage ends it early.

@@ -23,7 +23,7 @@ pub struct Diff {
 }
 
 #[derive(Deserialize)]
-struct Comparison {
+struct ComparedCommits {
     status: String,
     merge_base_commit: Object,
     #[serde(default)]
@@ -37,7 +37,7 @@ struct File {
 }
 
 #[derive(Default, Deserialize)]
-struct Tree {
+struct GitTree {
     truncated: bool,
     tree: Vec<TreeEntry>,
 }
@@ -55,7 +55,7 @@ struct Folder {
     versions: [Option<Sha>; 2],
 }
 
-impl Comparison {
+impl ComparedCommits {
     /// An empty list is not believed either: it is what a diff that failed would look like.
     fn whole_list(self) -> Option<Result<Changes>> {
         (1..COMPARE_CAP).contains(&self.files.len()).then(|| {
@@ -73,7 +73,7 @@ impl GitHub {
     pub async fn diff(&self, old: &Sha, new: &Sha) -> Result<Diff> {
         let listed =
             self.listing(old, new).await?.filter(|found| found.merge_base_commit.sha == *old);
-        let changes = match listed.and_then(Comparison::whole_list) {
+        let changes = match listed.and_then(ComparedCommits::whole_list) {
             Some(changes) => changes?,
             None => self.tree_diff(old, new).await?,
         };
@@ -102,14 +102,14 @@ impl GitHub {
         }
         let call = self.compare(tip, commit).query("page", 2);
         let reply = crate::error::optional(self.poll(call).await)?;
-        let found = reply.map(|reply| reply.json::<Comparison>(NAME)).transpose()?;
+        let found = reply.map(|reply| reply.json::<ComparedCommits>(NAME)).transpose()?;
         Ok(found.is_some_and(|found| matches!(&*found.status, "behind" | "identical")))
     }
 
     /// The newest commit that both have in their history.
     pub async fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Sha> {
         let reply = self.poll(self.compare(one, other).query("page", 2)).await?;
-        Ok(reply.json::<Comparison>(NAME)?.merge_base_commit.sha)
+        Ok(reply.json::<ComparedCommits>(NAME)?.merge_base_commit.sha)
     }
 
     fn compare(&self, base: &Sha, head: &Sha) -> Call {
@@ -117,7 +117,7 @@ impl GitHub {
     }
 
     /// `None` when GitHub cannot make it, as with a heavy diff.
-    async fn listing(&self, base: &Sha, head: &Sha) -> Result<Option<Comparison>> {
+    async fn listing(&self, base: &Sha, head: &Sha) -> Result<Option<ComparedCommits>> {
         match self.get(self.compare(base, head).limited()).await {
             Err(Error::Refused { .. } | Error::Unavailable(_)) => Ok(None),
             other => other.map(Some),
@@ -172,7 +172,8 @@ impl GitHub {
                 pair[side] = Some((mode, sha));
             }
         }
-        let (mut files, mut subfolders) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut subfolders = Vec::new();
         for ((name, is_folder), pair) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
             let path = format!("{}{name}", folder.prefix);
             if !is_folder {
@@ -185,8 +186,8 @@ impl GitHub {
         Ok((files, subfolders))
     }
 
-    async fn tree(&self, id: Option<&Sha>, deep: bool) -> Result<Tree> {
-        let Some(id) = id else { return Ok(Tree::default()) };
+    async fn tree(&self, id: Option<&Sha>, deep: bool) -> Result<GitTree> {
+        let Some(id) = id else { return Ok(GitTree::default()) };
         let call = Call::get(self.at(&format!("git/trees/{id}")));
         self.get(if deep { call.query("recursive", 1).limited() } else { call }).await
     }

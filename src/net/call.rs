@@ -68,7 +68,7 @@ pub(super) enum Effort {
 }
 
 /// Picks out the replies that would mean a wrong credential or address on a first call.
-type Doubt = fn(&Reply) -> bool;
+type ReplyTest = fn(&Reply) -> bool;
 
 #[derive(Clone)]
 pub struct Call {
@@ -80,7 +80,7 @@ pub struct Call {
     pub(super) creates: bool,
     pub(super) is_perishable: bool,
     pub(super) keep: Option<Keep>,
-    pub(super) doubt: Option<Doubt>,
+    pub(super) doubt: Option<ReplyTest>,
     /// Its reply holds a token that is not masked yet.
     pub(super) yields_secret: bool,
     /// It follows a redirect away from the service, to an address that may hold a signature.
@@ -183,7 +183,7 @@ impl Call {
 
     /// Once the service has accepted us, such replies are taken for a passing fault, and the call is
     /// repeated before they are believed. The first choice for a call stands.
-    pub fn doubting(self, doubt: Doubt) -> Self {
+    pub fn doubting(self, doubt: ReplyTest) -> Self {
         Self { doubt: self.doubt.or(Some(doubt)), ..self }
     }
 

@@ -2,19 +2,19 @@
 
 mod call;
 mod clock;
-mod context;
 mod log;
 mod reply;
 mod service;
+mod shared;
 mod token;
 
 pub use call::{Base, Call};
 pub use clock::ServiceClock;
-pub use context::Net;
 use futures_util::stream::{self, StreamExt};
 pub use log::{Audience, Log};
 pub use reply::Reply;
 pub use service::Service;
+pub use shared::Net;
 pub use token::{Renewed, basic, bearer};
 
 /// Does the work `width` pieces at a time, and keeps its order in the results.

@@ -11,8 +11,8 @@ use url::Position;
 
 use super::call::{Call, Effort};
 use super::clock::{ServiceClock, http_date};
-use super::context::Net;
 use super::reply::Reply;
+use super::shared::Net;
 use crate::error::{Error, Result};
 use crate::host::SendError;
 use crate::text::elapsed;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 
-use super::context::Net;
+use super::shared::Net;
 use crate::error::Result;
 use crate::time::{MINUTE, between, earlier, later};
 
@@ -44,7 +44,8 @@ impl Renewed {
         match (mint.await, held.as_mut().filter(|held| net.now() < held.expires)) {
             (Ok((token, expires)), _) => {
                 let margin = (between(net.now(), expires) / 2).min(10 * MINUTE);
-                let (header, renew_at) = (bearer(net, &token), earlier(expires, margin));
+                let header = bearer(net, &token);
+                let renew_at = earlier(expires, margin);
                 Ok(held.insert(Held { header, renew_at, expires }).header.clone())
             }
             (Err(error), Some(still_valid)) => {

@@ -5,7 +5,7 @@ mod jenkins;
 mod log_tail;
 mod system;
 mod traits;
-mod workflow;
+mod workflows;
 
 use std::rc::Rc;
 
@@ -13,7 +13,7 @@ use futures_util::future::try_join_all;
 pub use jenkins::Jenkins;
 pub use system::{BaselineQuery, Search, StartRequest, System};
 pub use traits::traits_of;
-pub use workflow::Workflows;
+pub use workflows::Workflows;
 
 use crate::error::{Error, Result};
 use crate::gate::{Found, ObservedRun};
@@ -75,7 +75,8 @@ impl Systems {
                 other => Ok(other),
             }
         });
-        let (mut all, mut errors) = (Found::default(), Vec::new());
+        let mut all = Found::default();
+        let mut errors = Vec::new();
         for result in try_join_all(asked).await? {
             let found = result.unwrap_or_else(|error| {
                 errors.push(error);

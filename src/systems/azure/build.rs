@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::parse_time;
+use super::api::parse_time;
 use crate::digest::Digest;
 use crate::gate::{Origin, Subject};
 use crate::rules::{Job, Pipeline};

@@ -7,10 +7,10 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::api::{AzureClient, NAME};
 use super::build::{Build, MARK_KEY};
-use super::client::{AzureClient, NAME};
+use super::run_as::missing_context;
 use super::tags::Tags;
-use super::trigger::missing_context;
 use crate::digest::Digest;
 use crate::error::{Result, optional};
 use crate::gate::{Key, Mark, ObservedRun, Retry, Scope, Unmarked};
@@ -176,7 +176,8 @@ impl Builds {
     }
 
     pub fn refreshed(&self, known: &ObservedRun, build: &Build) -> ObservedRun {
-        let (net, clock) = (self.client.net(), self.client.clock());
+        let net = self.client.net();
+        let clock = self.client.clock();
         let labels = if build.is_triggered() { Vec::new() } else { self.labels(build) };
         let ours = |time: Option<Timestamp>| time.map(|time| clock.to_ours(time));
         let restarted = self.restarts.borrow().get(&build.id).copied();

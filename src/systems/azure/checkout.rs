@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-pub struct Checkout<'a> {
+pub struct AgentCheckout<'a> {
     /// `owner/name`.
     repository: &'a str,
     /// Where a checkout step says that it put the repository, from the agent's build folder.
     folder: Option<&'a str>,
 }
 
-impl<'a> Checkout<'a> {
+impl<'a> AgentCheckout<'a> {
     /// Unless it is renamed, a checkout step is called "Checkout REPOSITORY@REF to FOLDER".
     pub fn new(repository: &'a str, steps: impl IntoIterator<Item = &'a str>) -> Self {
         let mut checkout = Self { repository, folder: None };
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn only_paths_in_the_checkout_are_annotated() {
-        let checkout = Checkout::new("acme/mono", []);
+        let checkout = AgentCheckout::new("acme/mono", []);
         for path in [
             "/agent/_work/12/s/lib/s/a.c",
             r"D:\a\1\s\lib\s\a.c",
@@ -118,7 +118,7 @@ mod tests {
         ] {
             let ours = format!("Checkout acme/mono@refs/pull/7/merge to {folder}");
             let checkout =
-                Checkout::new("acme/mono", ["Checkout acme/tools@main to s/tools", &ours]);
+                AgentCheckout::new("acme/mono", ["Checkout acme/tools@main to s/tools", &ours]);
             assert_eq!(checkout.path(path).as_deref(), expected, "{folder} {path}");
         }
     }
@@ -129,7 +129,7 @@ mod tests {
         for (step, path) in [("s/mono", "lib/a.c"), ("s", "mono/lib/a.c")] {
             let step = format!("Checkout acme/mono@main to {step}");
             assert_eq!(
-                Checkout::new("acme/mono", [&*step]).location(&data),
+                AgentCheckout::new("acme/mono", [&*step]).location(&data),
                 Some((path.into(), 1))
             );
         }
@@ -137,7 +137,7 @@ mod tests {
 
     #[test]
     fn a_file_that_the_agent_puts_in_another_repository_is_not_ours() {
-        let checkout = Checkout::new("acme/mono", []);
+        let checkout = AgentCheckout::new("acme/mono", []);
         for (repository, is_ours) in [("Acme/Mono", true), ("", true), ("acme/tools", false)] {
             let data =
                 [("sourcepath", "a.c"), ("repo", repository)].map(|(k, v)| (k.into(), v.into()));

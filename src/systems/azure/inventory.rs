@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{AzureClient, parse_time};
+use super::api::{AzureClient, parse_time};
 use crate::catalog::{
     BranchFilter, ProjectPipeline, TriggerFilters, TriggerSetting, WrittenPath, WrittenPaths,
 };

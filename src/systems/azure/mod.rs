@@ -1,38 +1,38 @@
 //! Azure Pipelines. A run is marked with tags, after it is queued.
 
+mod api;
 mod artifacts;
-mod baseline;
 mod build;
 mod builds;
 mod checkout;
-mod client;
-mod failures;
+mod inspection;
 mod inventory;
 mod pipelines;
 mod queue;
 mod rejection;
 mod retry;
+mod run_as;
 mod search;
 mod sign_in;
 mod tags;
+mod target_runs;
 mod test_results;
 mod timeline;
-mod trigger;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+pub use api::{AzureClient, project_url};
 use async_trait::async_trait;
-use baseline::Baselines;
 use builds::Builds;
-pub use client::{AzureClient, project_url};
-use failures::Inspection;
+use inspection::Inspection;
 pub use inventory::Inventory;
-pub use pipelines::Pipelines;
+pub use pipelines::PipelineList;
 use queue::Queue;
 pub use search::HostedRepository;
 pub use sign_in::{AzureCredential, Federation};
+use target_runs::TargetRuns;
 use timeline::Timeline;
 
 use super::log_tail::MATCHED_LOGS;
@@ -45,8 +45,8 @@ use crate::rules::{Job, Pipeline};
 pub struct Azure {
     builds: Rc<Builds>,
     queue: Queue,
-    pipelines: Pipelines,
-    baselines: Baselines,
+    pipelines: PipelineList,
+    target_runs: TargetRuns,
     repository: HostedRepository,
     /// By id and attempt, the runs that were found to take no retry in place.
     declined: RefCell<BTreeSet<(u64, u32)>>,
@@ -59,8 +59,8 @@ impl Azure {
         Self {
             queue: Queue::new(builds.clone(), repository.page.clone()),
             builds,
-            pipelines: Pipelines::new(client),
-            baselines: Baselines::default(),
+            pipelines: PipelineList::new(client),
+            target_runs: TargetRuns::default(),
             repository,
             declined: RefCell::default(),
         }
@@ -163,7 +163,7 @@ impl System for Azure {
     }
 
     async fn baseline(&self, query: &BaselineQuery<'_>) -> Result<Option<Baseline>> {
-        self.baselines.compare(&self.builds, query).await
+        self.target_runs.compare(&self.builds, query).await
     }
 
     async fn activity(&self, run: &ObservedRun) -> Result<Option<String>> {

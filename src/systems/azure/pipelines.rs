@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::client::AzureClient;
+use super::api::AzureClient;
 use crate::error::{Error, Result};
 use crate::net::Call;
 use crate::rules::Pipeline;
@@ -42,12 +42,12 @@ impl ListedPipeline {
 /// Of each kind of mistake.
 const MOST_NAMED: usize = 20;
 
-pub struct Pipelines {
+pub struct PipelineList {
     client: Rc<AzureClient>,
     listed: OnceCell<Vec<ListedPipeline>>,
 }
 
-impl Pipelines {
+impl PipelineList {
     pub fn new(client: Rc<AzureClient>) -> Self {
         Self { client, listed: OnceCell::new() }
     }
@@ -69,7 +69,9 @@ impl Pipelines {
 
     /// Fails with every name that fits no pipeline, or several.
     pub async fn ids_of(&self, pipelines: &[&Pipeline]) -> Result<Vec<u32>> {
-        let (mut ids, mut unknown, mut ambiguous) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let mut ids = Vec::new();
+        let mut unknown = BTreeSet::new();
+        let mut ambiguous = BTreeSet::new();
         for pipeline in pipelines {
             let name = match pipeline {
                 Pipeline::Name(name) => &**name,

@@ -8,13 +8,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
+use super::api::NAME;
 use super::artifacts;
 use super::build::{Build, GIVEN_KEY, Identity, MARK_KEY};
 use super::builds::Builds;
-use super::client::NAME;
 use super::pipelines::{run_body, runs_api};
 use super::rejection::RejectionKind;
-use super::trigger::{EventContext, WITHOUT_VARIABLES};
+use super::run_as::{EventContext, WITHOUT_VARIABLES};
 use crate::error::{Error, Result, optional};
 use crate::gate::{ObservedRun, Start};
 use crate::net::{Base, Call};
@@ -36,7 +36,8 @@ impl Queue {
     }
 
     pub async fn start(&self, request: &StartRequest<'_>) -> Result<Start> {
-        let (builds, client) = (&self.builds, &self.builds.client);
+        let builds = &self.builds;
+        let client = &self.builds.client;
         let context = EventContext::of(request, &self.repository);
         let pins = match artifacts::versions(builds, &request.artifacts).await {
             Ok(pins) => pins,

@@ -19,7 +19,8 @@ pub async fn in_place(builds: &Builds, run: &ObservedRun) -> Result<Option<Obser
     if now.resists_retry || now.started.is_none() {
         return Ok(None);
     }
-    let (client, net) = (&builds.client, builds.client.net());
+    let client = &builds.client;
+    let net = builds.client.net();
     let attempt = run.mark.attempt.saturating_add(1);
     let asked = net.now();
     let tags = vec![builds.retry_tag(attempt, asked, &build), builds.scope.open_tag()];

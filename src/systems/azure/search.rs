@@ -6,7 +6,7 @@ use url::Url;
 
 use super::build::Build;
 use super::builds::Builds;
-use super::trigger::missing_context;
+use super::run_as::missing_context;
 use crate::error::{Error, Result};
 use crate::gate::{Found, Mark, ObservedRun, Origin, Subject};
 use crate::net::{Base, Call, together};

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use serde_json::json;
 
-use super::client::AzureClient;
+use super::api::AzureClient;
 use crate::error::{Error, Result, optional};
 use crate::gate::{Mark, Scope};
 use crate::net::{Call, together};

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::AzureClient;
+use super::api::AzureClient;
 use crate::error::Result;
 use crate::net::{Call, together};
 use crate::systems::log_tail::plain;

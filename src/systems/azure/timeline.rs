@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{AzureClient, NAME};
+use super::api::{AzureClient, NAME};
 use crate::error::{Result, optional};
 use crate::net::Call;
 use crate::systems::log_tail::MOST_PROBLEMS;

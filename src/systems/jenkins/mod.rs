@@ -36,7 +36,7 @@ pub struct Jenkins {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct Listing {
+struct BuildsOrItems {
     items: Vec<QueueItem>,
     builds: Vec<JenkinsBuild>,
     all_builds: Vec<JenkinsBuild>,
@@ -95,7 +95,7 @@ impl Jenkins {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
-        let queue: Option<Listing> =
+        let queue: Option<BuildsOrItems> =
             self.api.get(&self.api.root.under("queue"), &format!("items[{ITEM_FIELDS}]")).await?;
         let queue = queue.ok_or_else(|| {
             Error::Credential(
@@ -126,7 +126,7 @@ impl Jenkins {
     async fn builds(&self, job: &str, since: Option<Timestamp>) -> Result<Vec<JenkinsBuild>> {
         let job = self.api.job(job);
         let list = async |fields: String| {
-            Ok::<_, Error>(self.api.get::<Listing>(&job, &fields).await?.unwrap_or_default())
+            Ok::<_, Error>(self.api.get::<BuildsOrItems>(&job, &fields).await?.unwrap_or_default())
         };
         let mut builds = list(format!("builds[{BUILD_FIELDS}]")).await?.builds;
         if builds.len() >= LISTED

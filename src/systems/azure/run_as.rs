@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use super::api::NAME;
 use super::build::{Build, HEAD_KEY, PULL_REQUEST_PREFIX};
-use super::client::NAME;
 use crate::gate::Origin;
 use crate::net::Base;
 use crate::rules::RunAs;
@@ -92,7 +92,8 @@ fn of_pull_request(
     request: &StartRequest<'_>,
     repository: &Base,
 ) -> (BTreeMap<String, String>, BTreeMap<String, String>) {
-    let (subject, pull) = (request.subject, request.pull);
+    let subject = request.subject;
+    let pull = request.pull;
     let word = |is_so: bool| if is_so { "True" } else { "False" };
     // An agent keeps service connections from a fork, so a doubt counts as one.
     let is_fork = word(pull.is_none_or(|pull| pull.is_from_fork()));

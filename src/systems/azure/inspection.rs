@@ -2,10 +2,10 @@
 
 use futures_util::future::join;
 
+use super::api::AzureClient;
 use super::build::Build;
 use super::builds::Builds;
-use super::checkout::Checkout;
-use super::client::AzureClient;
+use super::checkout::AgentCheckout;
 use super::test_results;
 use super::timeline::{Culprit, LogReference, RecordIssue, Timeline};
 use crate::error::Result;
@@ -104,7 +104,7 @@ impl Inspection<'_> {
     }
 
     fn described(&self, timeline: &Timeline, culprits: &[Culprit<'_>]) -> Vec<Problem> {
-        let checkout = Checkout::new(self.repository, timeline.step_names());
+        let checkout = AgentCheckout::new(self.repository, timeline.step_names());
         let log = &self.client().net().log;
         let issue = |issue: &&RecordIssue| {
             let message = plain(log, issue.message.as_ref()?);

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::build::Build;
 use super::builds::Builds;
-use super::failures::Inspection;
+use super::inspection::Inspection;
 use super::test_results::{self, RESULTS_A_CALL};
 use super::timeline::Timeline;
 use crate::error::Result;
@@ -29,7 +29,7 @@ type DatedList = (Timestamp, Rc<Vec<Build>>);
 
 /// The rows of a matrix tend to fail together, so they share what was read.
 #[derive(Default)]
-pub struct Baselines {
+pub struct TargetRuns {
     /// By pipeline and branch.
     lists: RefCell<BTreeMap<(Job, String), DatedList>>,
     read_in_full: RefCell<BTreeMap<u64, Build>>,
@@ -46,7 +46,7 @@ impl Allowance {
     }
 }
 
-impl Baselines {
+impl TargetRuns {
     /// `None` if the comparison cannot be made.
     pub async fn compare(
         &self,
@@ -131,7 +131,8 @@ impl Baselines {
         query: &BaselineQuery<'_>,
         allowance: &mut Allowance,
     ) -> Result<Rc<Vec<Build>>> {
-        let (client, target) = (&builds.client, &query.subject.target);
+        let client = &builds.client;
+        let target = &query.subject.target;
         let key = (query.run.job.clone(), target.clone());
         let known = self.lists.borrow().get(&key).cloned();
         if let Some((_, list)) = known.filter(|(at, _)| between(*at, client.net().now()) < MINUTE) {
@@ -190,7 +191,8 @@ async fn compare_tests(
     let Ok(runs) = test_results::runs_with_failures(&builds.client, theirs).await else {
         return Overlap::default();
     };
-    let (mut failed, mut is_complete) = (Vec::new(), true);
+    let mut failed = Vec::new();
+    let mut is_complete = true;
     for run in &runs {
         let names = match allowance.spend() {
             true => test_results::failed_in(&builds.client, run).await.ok(),
