@@ -1,6 +1,6 @@
 //! Which of the repository's pipelines each component runs. The rules name a pipeline, and not its file.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::catalog::{Catalog, RepoPipeline};
 use crate::graph::ComponentId;
@@ -104,12 +104,7 @@ fn guessed(rules: &Rules, catalog: &Catalog, owned: &[Vec<usize>]) -> Vec<Option
         }
     }
     // Two components with one pipeline have one file.
-    for (id, component) in rules.components.iter().enumerate() {
-        if found[id].is_none() && azure_pipeline(component).is_some() {
-            let mut others = rules.components.iter().zip(&found);
-            found[id] =
-                others.find_map(|(other, file)| file.filter(|_| other.job == component.job));
-        }
-    }
-    found
+    let pipelines = || rules.components.iter().map(azure_pipeline);
+    let known = BTreeMap::from_iter(pipelines().zip(&found).filter_map(|(it, file)| it.zip(*file)));
+    pipelines().zip(found).map(|(it, file)| file.or_else(|| known.get(it?).copied())).collect()
 }

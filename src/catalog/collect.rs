@@ -156,13 +156,24 @@ impl Catalog {
             _ if pipeline.definition.is_some() => false,
             (AzureTrigger::Implied, AzureTrigger::Implied) => !is_main_pipeline,
             (AzureTrigger::Off { .. }, AzureTrigger::Implied) => {
-                // Where people write `pr` as a habit, a file without it is not meant for pull requests.
-                let mut with_pr =
-                    self.pipelines.iter().filter(|it| it.pull_request.filters().is_some());
-                pipeline.deploys.is_some() || pipeline.is_scheduled || with_pr.nth(2).is_some()
+                pipeline.deploys.is_some() || pipeline.is_scheduled || self.spells_out_pr()
             }
             _ => false,
         }
+    }
+
+    /// Whether a pipeline deploys for pushes, and seems to take pull requests only by an omission.
+    pub fn has_unlikely_pr(&self, pipeline: &RepoPipeline) -> bool {
+        matches!(pipeline.pull_request, AzureTrigger::Implied)
+            && pipeline.push.filters().is_some()
+            && pipeline.definition.is_none()
+            && pipeline.deploys.is_some()
+            && self.spells_out_pr()
+    }
+
+    /// Where people write `pr` as a habit, a file without it is not meant for pull requests.
+    fn spells_out_pr(&self) -> bool {
+        self.pipelines.iter().filter(|it| it.pull_request.filters().is_some()).nth(2).is_some()
     }
 }
 

@@ -7,6 +7,8 @@ use std::collections::HashMap;
 
 use crate::changes::Changes;
 
+/// Each value is read to its end, so this keeps an odd line from taking quadratic time.
+const MAX_VALUES_ON_A_LINE: usize = 64;
 const SHELL_EXTENSIONS: [&str; 7] = ["sh", "bash", "ps1", "psm1", "cmd", "bat", "zsh"];
 const OTHER_SCRIPT_EXTENSIONS: [&str; 8] = ["py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl"];
 
@@ -96,7 +98,7 @@ pub fn yaml_values_on(line: &str) -> impl Iterator<Item = String> {
         let rest = &line[at + 1..];
         (matches!(mark, "[" | ",") || rest.starts_with(' ')).then_some(rest)
     });
-    starts.filter_map(|rest| match template_name(leading_scalar(rest)) {
+    starts.take(MAX_VALUES_ON_A_LINE).filter_map(|rest| match template_name(leading_scalar(rest)) {
         TemplateName::Local(path) if is_yaml(&path) && !path.contains(['{', ':']) => Some(path),
         _ => None,
     })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::conditions::{Conditions, pushed_branches};
 use super::trigger_paths::DraftPaths;
-use crate::catalog::{AzureTrigger, RepoPipeline};
+use crate::catalog::{AzureTrigger, Catalog, RepoPipeline};
 use crate::changes::Changes;
 use crate::matcher::exactly;
 use crate::rules::{Event, Pipeline};
@@ -48,10 +48,19 @@ pub struct DraftComment {
 
 impl DraftComponent {
     /// `dispatched_pushes` are the branches on whose pushes the drafted workflow starts.
-    pub fn new(pipeline: &RepoPipeline, files: &Changes, dispatched_pushes: &[String]) -> Self {
+    pub fn new(
+        catalog: &Catalog,
+        pipeline: &RepoPipeline,
+        files: &Changes,
+        dispatched_pushes: &[String],
+    ) -> Self {
         let mut component = Self::named_after(pipeline);
         let mut push = &pipeline.push;
-        let pr = &pipeline.pull_request;
+        let mut pr = &pipeline.pull_request;
+        if catalog.has_unlikely_pr(pipeline) {
+            pr = &AzureTrigger::Off { line: None };
+            component.differ("it deploys and has no `pr` key, so it was taken not to run for pull requests: add them if it does");
+        }
         let mut paths = DraftPaths::new(push, pr, files);
         component.when = Conditions::new(push, pr);
 

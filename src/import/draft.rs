@@ -41,7 +41,7 @@ impl<'a> Draft<'a> {
                     Some("its file spells out no trigger that starts it".to_owned());
                 return component;
             }
-            DraftComponent::new(pipeline, files, &pushed_branches)
+            DraftComponent::new(catalog, pipeline, files, &pushed_branches)
         };
         let mut components = Vec::from_iter(pipelines.iter().map(component));
         // A pipeline that takes no runs can be no upstream.

@@ -46,6 +46,8 @@ fn a_file_without_triggers_runs_only_if_it_is_plainly_the_main_pipeline() {
     assert_eq!(occasions(&text, "release"), "");
     let habit = ["a.yml", "b.yml", "c.yml"].map(|path| (path, "pr: [main]"));
     assert_eq!(occasions(&drafted(&[&habit[..], &[("p.yml", "trigger: none")]].concat()), "p"), "");
+    let ships = format!("trigger: [main]\n{DEPLOYMENT}");
+    assert_eq!(occasions(&drafted(&[&habit[..], &[("p.yml", &ships)]].concat()), "p"), "push:main");
     for (rest, expected) in [(body, "pull_request"), (DEPLOYMENT, ""), ("schedules: []", "")] {
         let text = drafted(&[("p.yml", &format!("trigger: none\n{rest}"))]);
         assert_eq!(occasions(&text, "p"), expected, "{rest}");
