@@ -37,7 +37,7 @@ pub enum IdleCause {
 
 /// The most that any list says about a file.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Coverage {
+enum FileClaim {
     Unknown,
     Excluded,
     Held,
@@ -61,8 +61,8 @@ impl<'a> PatternUsage<'a> {
         Self { causes: vec![Some(IdleCause::NoMatch); patterns.len()], patterns, matcher }
     }
 
-    fn record(&mut self, path: &str, is_ignored: bool) -> Coverage {
-        let mut coverage = Coverage::Unknown;
+    fn record(&mut self, path: &str, is_ignored: bool) -> FileClaim {
+        let mut claim = FileClaim::Unknown;
         let hits = self.matcher.decide(path);
         for hits in hits.chunk_by(|a, b| self.patterns[a.list].0 == self.patterns[b.list].0) {
             let is_excluded = hits.last().is_some_and(|hit| hit.subtracts);
@@ -79,11 +79,10 @@ impl<'a> PatternUsage<'a> {
                 was_included |= !hit.subtracts;
             }
             if was_included {
-                coverage =
-                    coverage.max(if is_excluded { Coverage::Excluded } else { Coverage::Held });
+                claim = claim.max(if is_excluded { FileClaim::Excluded } else { FileClaim::Held });
             }
         }
-        coverage
+        claim
     }
 
     fn idle(self) -> impl Iterator<Item = IdlePattern<'a>> {
@@ -106,10 +105,10 @@ impl<'a> PatternAudit<'a> {
         let mut owned_folders = HashSet::new();
         // An excluded file is unowned too, but under `skip` that is just what its author wanted.
         let skips = rules.settings.unowned == Unowned::Skip;
-        let enough = if skips { Coverage::Excluded } else { Coverage::Held };
+        let enough = if skips { FileClaim::Excluded } else { FileClaim::Held };
         for path in files.paths() {
             let is_rules = rules_paths.iter().any(|name| name == path);
-            let is_ignored = ignoring.record(path, false) == Coverage::Held && !is_rules;
+            let is_ignored = ignoring.record(path, false) == FileClaim::Held && !is_rules;
             let is_owned = selecting.record(path, is_ignored) >= enough || is_rules;
             match (is_ignored, is_owned) {
                 (true, _) => {}

@@ -1,6 +1,6 @@
 //! Tells Azure's pipelines from its templates, and both from all other YAML.
 
-use super::names;
+use super::pipeline_names;
 use crate::diagnostic::Diagnostic;
 use crate::yaml::{self, Node, RepeatedKeys, Value};
 
@@ -100,12 +100,12 @@ pub fn read_pipeline(source: &str) -> Result<Node, Diagnostic> {
 
 /// Whether it has the name that Azure suggests for a new pipeline's file.
 pub fn has_default_name(path: &str) -> bool {
-    names::stem(path).eq_ignore_ascii_case("azure-pipelines")
+    pipeline_names::stem(path).eq_ignore_ascii_case("azure-pipelines")
 }
 
 fn is_named_as_pipeline(path: &str) -> bool {
     let path = path.to_lowercase();
-    !path.contains("template") && names::stem(&path).starts_with("azure-pipeline")
+    !path.contains("template") && pipeline_names::stem(&path).starts_with("azure-pipeline")
 }
 
 fn classify(path: &str, document: Node) -> FileKind {

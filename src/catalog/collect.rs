@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::classify::{self, FileKind};
 use super::includes::{self, IncludeGraph, ReadFiles, YamlFile, first_sign};
-use super::names::{self, LikelyNames};
-use super::pipeline::{Location, RepoPipeline};
-use super::project::{ProjectPipeline, TriggerSetting};
+use super::pipeline::{FileLine, RepoPipeline};
+use super::pipeline_names::{self, LikelyNames};
+use super::project_pipeline::{ProjectPipeline, TriggerSetting};
 use super::references::{self, FileFinder};
 use super::resources;
 use super::triggers::AzureTrigger;
@@ -20,11 +20,11 @@ pub struct Catalog {
     /// In the order of their files.
     pub pipelines: Vec<RepoPipeline>,
     /// Each line that includes a local template, with that template. Only what some pipeline reaches.
-    pub includes: Vec<(Location, String)>,
+    pub includes: Vec<(FileLine, String)>,
     /// Files that hold stages, jobs or steps, but have no sign of being a pipeline and are included by none.
     pub fragments: Vec<String>,
     /// Pipelines that could not be read, each with the reason.
-    pub unreadable: Vec<(Location, String)>,
+    pub unreadable: Vec<(FileLine, String)>,
 }
 
 /// A pipeline before its templates are followed.
@@ -50,7 +50,7 @@ impl Catalog {
         let root_files = roots.iter().filter_map(|root| root.file.map(str::to_owned)).collect();
         let graph = IncludeGraph::new(root_files, &yaml, &FileFinder::new(files), read);
         for (path, file) in &graph.files {
-            let at = |line| Location { path: path.clone(), line: Some(line) };
+            let at = |line| FileLine { path: path.clone(), line: Some(line) };
             catalog
                 .includes
                 .extend(file.templates.iter().map(|(to, &line)| (at(line), to.clone())));
@@ -111,7 +111,7 @@ impl Catalog {
     }
 
     fn note_unreadable(&mut self, path: &str, error: &Diagnostic) {
-        let location = Location { path: path.to_owned(), line: error.span.map(|span| span.line) };
+        let location = FileLine { path: path.to_owned(), line: error.span.map(|span| span.line) };
         self.unreadable.push((location, error.message.clone()));
     }
 
@@ -202,10 +202,10 @@ fn names_of(roots: &[Root<'_>]) -> Vec<String> {
     let mut users: HashMap<Option<&str>, usize> = HashMap::new();
     roots.iter().for_each(|root| *users.entry(root.file).or_default() += 1);
     let choices = |root: &Root<'_>| match (root.file, root.definition) {
-        (Some(path), _) if users[&root.file] == 1 => names::choices_for_file(path),
+        (Some(path), _) if users[&root.file] == 1 => pipeline_names::choices_for_file(path),
         (_, definition) => Vec::from_iter(definition.map(|it| it.name.clone())),
     };
-    names::distinct(roots.iter().map(choices).collect())
+    pipeline_names::distinct(roots.iter().map(choices).collect())
 }
 
 fn describe(root: &Root<'_>, name: String, graph: &IncludeGraph) -> RepoPipeline {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::classify::{self, FileKind};
-use super::pipeline::Location;
+use super::pipeline::FileLine;
 use super::references::{self, FileFinder, TemplateName};
 use super::signs;
 use crate::text;
@@ -88,9 +88,9 @@ impl IncludeGraph {
 pub fn first_sign(
     reached: &[(&str, &ScannedFile)],
     line_of: impl Fn(&ScannedFile) -> Option<usize>,
-) -> Option<Location> {
+) -> Option<FileLine> {
     let (path, file) = reached.iter().find(|(_, file)| line_of(file).is_some())?;
-    Some(Location { path: (*path).to_owned(), line: line_of(file) })
+    Some(FileLine { path: (*path).to_owned(), line: line_of(file) })
 }
 
 /// Numbered lines without comments, and without the triggers, whose path filters also name files.

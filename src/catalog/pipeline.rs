@@ -2,18 +2,18 @@
 
 use std::fmt;
 
-use super::project::ProjectPipeline;
+use super::project_pipeline::ProjectPipeline;
 use super::resources::PipelineResource;
 use super::triggers::AzureTrigger;
 use crate::text::printable;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Location {
+pub struct FileLine {
     pub path: String,
     pub line: Option<usize>,
 }
 
-impl fmt::Display for Location {
+impl fmt::Display for FileLine {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}", printable(&self.path))?;
         self.line.map_or(Ok(()), |line| write!(out, ":{line}"))
@@ -33,11 +33,11 @@ pub struct RepoPipeline {
     pub resources: Vec<PipelineResource>,
     pub is_scheduled: bool,
     /// The first sign of a deployment, in its file, its templates or its scripts.
-    pub deploys: Option<Location>,
+    pub deploys: Option<FileLine>,
     /// The first line there that reads `Build.Reason` or `System.PullRequest`.
-    pub reads_context: Option<Location>,
+    pub reads_context: Option<FileLine>,
     /// The first template that lies in another repository, and so could not be searched.
-    pub foreign_template: Option<Location>,
+    pub foreign_template: Option<FileLine>,
 }
 
 impl RepoPipeline {
@@ -47,8 +47,8 @@ impl RepoPipeline {
     }
 
     /// Where its user finds it: its file, or else its name in Azure.
-    pub fn at(&self, line: Option<usize>) -> Location {
+    pub fn at(&self, line: Option<usize>) -> FileLine {
         let in_azure = || self.definition.as_ref().map(|it| it.name.clone());
-        Location { path: self.file.clone().or_else(in_azure).unwrap_or_default(), line }
+        FileLine { path: self.file.clone().or_else(in_azure).unwrap_or_default(), line }
     }
 }

@@ -110,7 +110,7 @@ fn signs_are_found_through_templates_and_scripts_at_any_depth_and_round_cycles()
     ];
     let (_, catalog) = catalog_of(&files, None);
     let signs = catalog.pipelines.iter().map(|it| {
-        let shown = |sign: &Option<Location>| sign.as_ref().map_or("-".into(), Location::to_string);
+        let shown = |sign: &Option<FileLine>| sign.as_ref().map_or("-".into(), FileLine::to_string);
         [&it.deploys, &it.reads_context, &it.foreign_template].map(shown).join(" ")
     });
     let expected = ["t/two.yml:4 - t/two.yml:5", "- eng/lib/git.ps1:2 -", "tools/tool.py:1 - -"];

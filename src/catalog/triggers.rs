@@ -46,7 +46,8 @@ impl AzureTrigger {
     pub fn read(document: &Node, key: &str) -> Self {
         let entry = document.entries().unwrap_or_default().iter().find(|it| &*it.key == key);
         let Some(entry) = entry else { return Self::Implied };
-        let (node, line) = (&entry.value, Some(entry.key_span.line));
+        let node = &entry.value;
+        let line = Some(entry.key_span.line);
         let part = |key| node.get(key).filter(|part| !part.is_null());
         let is_list = !matches!(node.value, Value::Map(_)) || part("include").is_some();
         let branches =

@@ -1,7 +1,7 @@
 //! Reads the pipelines of the checkout.
 
 use super::tracked;
-use crate::catalog::{Catalog, Location, ProjectPipeline};
+use crate::catalog::{Catalog, FileLine, ProjectPipeline};
 use crate::changes::Changes;
 use crate::discovery::{Include, Pipelines};
 use crate::git::Git;
@@ -20,7 +20,7 @@ pub fn catalog(git: &Git, files: &Changes, definitions: Option<&[ProjectPipeline
         for (path, content) in tracked::read(git, paths, MAX_FILE_BYTES) {
             match content {
                 Ok(bytes) => contents.push((path, bytes)),
-                Err(reason) => unreadable.push((Location { path, line: None }, reason)),
+                Err(reason) => unreadable.push((FileLine { path, line: None }, reason)),
             }
         }
         contents

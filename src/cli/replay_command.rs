@@ -13,7 +13,7 @@ use super::output::print;
 use super::project::AzureProject;
 use crate::error::{Exit, Result};
 use crate::git::{self, Git};
-use crate::replay::{self, Comparison, PastCommit, RunHistory, Tally};
+use crate::replay::{self, AzureComparison, PastCommit, RunHistory, Tally};
 use crate::text::{count, printable};
 
 /// How long before the oldest commit its pull request's runs are looked for.
@@ -77,7 +77,7 @@ pub(super) fn run(arguments: &ReplayArguments) -> Result<Exit> {
     let mut tallies = Vec::from_iter(files.iter().map(|file| Tally::new(&file.name, &file.rules)));
     let compared = files.iter().filter(|_| project.is_some());
     let mut comparisons = Vec::from_iter(
-        compared.map(|it| Comparison::new(&it.name, &it.rules, &pipelines, &run_history)),
+        compared.map(|it| AzureComparison::new(&it.name, &it.rules, &pipelines, &run_history)),
     );
     // The second file is meant to take the first one's place.
     let rules_paths = &files[0].paths;

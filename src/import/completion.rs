@@ -3,8 +3,8 @@
 //! `needs` alone would not do: in a run that we queue, a resource that is not pinned is the newest
 //! run of any branch, and the gate would pass on other code's artifacts.
 
-use super::component::{DraftComponent, DraftKey};
 use super::conditions::{ALL_EVENTS, Conditions};
+use super::draft_component::{DraftComponent, DraftKey};
 use crate::catalog::{AzureTrigger, BranchFilter, PipelineResource, RepoPipeline};
 use crate::graph::{EdgeKind, Graph};
 use crate::rules::{Event, Pipeline};

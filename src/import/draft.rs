@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::completion;
-use super::component::{DraftComponent, DraftKey};
 use super::conditions::pushed_branches;
-use crate::catalog::{Catalog, Location, RepoPipeline, names};
+use super::draft_component::{DraftComponent, DraftKey};
+use crate::catalog::{Catalog, FileLine, RepoPipeline, pipeline_names};
 use crate::changes::Changes;
 use crate::discovery::{self, Addition, Dependencies, Outline};
 use crate::matcher::exactly;
@@ -27,7 +27,7 @@ pub struct Draft<'a> {
     /// The branches on whose pushes the workflow starts, in Azure's syntax.
     pub pushed_branches: Vec<String>,
     /// Manifests whose dependencies could not be read, each with the reason.
-    pub skipped_manifests: Vec<(Location, String)>,
+    pub skipped_manifests: Vec<(FileLine, String)>,
 }
 
 impl<'a> Draft<'a> {
@@ -105,7 +105,7 @@ impl<'a> Draft<'a> {
         }
         let skipped = dependencies.skipped.iter();
         self.skipped_manifests = skipped
-            .map(|it| (Location { path: it.path.clone(), line: it.line }, it.reason.clone()))
+            .map(|it| (FileLine { path: it.path.clone(), line: it.line }, it.reason.clone()))
             .collect();
     }
 
@@ -200,7 +200,8 @@ fn top_folders(files: &Changes) -> Vec<DraftComponent> {
     if folders.is_empty() {
         return vec![component("build".to_owned(), "**".to_owned())];
     }
-    let names = names::distinct(folders.iter().map(|&folder| vec![folder.to_owned()]).collect());
+    let names =
+        pipeline_names::distinct(folders.iter().map(|&folder| vec![folder.to_owned()]).collect());
     let named = names.into_iter().zip(folders);
     named.map(|(name, folder)| component(name, exactly(folder))).collect()
 }

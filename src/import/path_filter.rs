@@ -9,7 +9,7 @@ use crate::matcher::{LeadingFolders, Matcher, Pattern, WILDCARDS, escape, exactl
 use crate::text::quoted;
 
 /// A line, if there is one to point at, and what is uncertain about it.
-pub type Doubt = (Option<usize>, String);
+pub type PathDoubt = (Option<usize>, String);
 
 #[derive(Clone, Debug, Default)]
 pub struct PathFilter {
@@ -41,7 +41,7 @@ fn oddity(item: &WrittenPath) -> Option<&'static str> {
 }
 
 impl PathFilter {
-    pub fn inclusion(item: &WrittenPath, doubts: &mut Vec<Doubt>) -> Option<Self> {
+    pub fn inclusion(item: &WrittenPath, doubts: &mut Vec<PathDoubt>) -> Option<Self> {
         let line = item.line;
         let forward = item.text.as_deref().unwrap_or_default().replace('\\', "/");
         let known = forward.trim_start_matches('!').split('/').filter(|segment| *segment != "..");
@@ -67,7 +67,7 @@ impl PathFilter {
         Some(filter)
     }
 
-    pub fn exclusion(item: &WrittenPath, doubts: &mut Vec<Doubt>) -> Option<Self> {
+    pub fn exclusion(item: &WrittenPath, doubts: &mut Vec<PathDoubt>) -> Option<Self> {
         let line = item.line;
         if let Some(why) = oddity(item) {
             doubts.push((line, format!("the exclusion {} {why}; it was left out", shown(item))));
@@ -80,7 +80,7 @@ impl PathFilter {
     }
 
     /// Its patterns as an inclusion, in which any `*` may cross folders.
-    pub fn widely(&self, files: &Changes, doubts: &mut Vec<Doubt>) -> Vec<String> {
+    pub fn widely(&self, files: &Changes, doubts: &mut Vec<PathDoubt>) -> Vec<String> {
         let literal = || vec![exactly(&Vec::from_iter(self.folders()).join("/"))];
         if self.is_literal() {
             return literal();
@@ -114,7 +114,7 @@ impl PathFilter {
     }
 
     /// Its patterns as an exclusion, in which a `*` stays in its folder.
-    pub fn narrowly(&self, doubts: &mut Vec<Doubt>) -> Vec<String> {
+    pub fn narrowly(&self, doubts: &mut Vec<PathDoubt>) -> Vec<String> {
         let pattern = if self.is_literal() { exactly(&self.path) } else { escape(&self.path) };
         let path = quoted(&self.path);
         let is_faithful = pattern != "**" || self.path == "**";

@@ -1,6 +1,6 @@
 //! Azure's path filters, where the deeper path wins, as patterns where the later one does.
 
-use super::path_filter::{Doubt, PathFilter};
+use super::path_filter::{PathDoubt, PathFilter};
 use crate::catalog::{WrittenPath, WrittenPaths};
 use crate::changes::Changes;
 use crate::text::quoted;
@@ -25,9 +25,9 @@ impl PathFilters {
         Self { include: vec![PathFilter::default()], exclude: Vec::new() }
     }
 
-    pub fn read(paths: &WrittenPaths, doubts: &mut Vec<Doubt>) -> Self {
-        type Read = fn(&WrittenPath, &mut Vec<Doubt>) -> Option<PathFilter>;
-        let mut list = |items: &[WrittenPath], read: Read| {
+    pub fn read(paths: &WrittenPaths, doubts: &mut Vec<PathDoubt>) -> Self {
+        type ReadFilter = fn(&WrittenPath, &mut Vec<PathDoubt>) -> Option<PathFilter>;
+        let mut list = |items: &[WrittenPath], read: ReadFilter| {
             let mut filters = Vec::new();
             for filter in items.iter().filter_map(|item| read(item, doubts)) {
                 if !filters.contains(&filter) {
@@ -62,7 +62,7 @@ impl PathFilters {
         union
     }
 
-    pub fn patterns(&self, files: &Changes, doubts: &mut Vec<Doubt>) -> Vec<String> {
+    pub fn patterns(&self, files: &Changes, doubts: &mut Vec<PathDoubt>) -> Vec<String> {
         // At one depth, the more exact of two filters comes last.
         let mut ordered = Vec::new();
         for inclusion in &self.include {

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::component::{DraftComponent, DraftKey};
 use super::draft::Draft;
+use super::draft_component::{DraftComponent, DraftKey};
 use crate::rules::Pipeline;
 use crate::text::printable;
 use crate::yaml::scalar;

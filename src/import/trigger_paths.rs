@@ -1,6 +1,6 @@
 //! The path filters of a pipeline's two triggers, as one list of patterns.
 
-use super::path_filter::Doubt;
+use super::path_filter::PathDoubt;
 use super::path_filters::PathFilters;
 use crate::catalog::AzureTrigger::{self, Implied, Off, On};
 use crate::changes::Changes;
@@ -8,7 +8,7 @@ use crate::changes::Changes;
 #[derive(Default)]
 pub struct DraftPaths {
     pub patterns: Vec<String>,
-    pub doubts: Vec<Doubt>,
+    pub doubts: Vec<PathDoubt>,
     /// Whether they take in files for which Azure ran no push.
     pub widens_pushes: bool,
 }

@@ -29,7 +29,7 @@ impl Cost {
     }
 }
 
-pub struct Comparison<'a> {
+pub struct AzureComparison<'a> {
     /// The rules file as the user knows it.
     pub name: &'a str,
     owners: Owners<'a>,
@@ -43,7 +43,7 @@ pub struct Comparison<'a> {
     pub missed_failures: Vec<Vec<&'a PastRun>>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> AzureComparison<'a> {
     pub fn new(
         name: &'a str,
         rules: &'a Rules,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::comparison::{Comparison, Cost};
+use super::comparison::{AzureComparison, Cost};
 use super::past::{PastCommit, PastRun};
 use super::tally::Tally;
 
@@ -10,9 +10,9 @@ use super::tally::Tally;
 pub fn json(
     commits: &[PastCommit],
     tallies: &[Tally<'_>],
-    comparisons: &[Comparison<'_>],
+    comparisons: &[AzureComparison<'_>],
 ) -> Value {
-    let nested = |part: &dyn Fn(&Tally<'_>, Option<&Comparison<'_>>) -> Value| {
+    let nested = |part: &dyn Fn(&Tally<'_>, Option<&AzureComparison<'_>>) -> Value| {
         let mut parts = tallies.iter().enumerate().map(|(at, it)| part(it, comparisons.get(at)));
         let mut first = parts.next().unwrap_or_default();
         if let Some(second) = parts.next() {
@@ -42,7 +42,7 @@ fn failure(run: &PastRun) -> Value {
     })
 }
 
-fn totals(tally: &Tally<'_>, comparison: Option<&Comparison<'_>>) -> Value {
+fn totals(tally: &Tally<'_>, comparison: Option<&AzureComparison<'_>>) -> Value {
     let hours = |cost: &Cost| (cost.hours() * 1000.0).round() / 1000.0;
     let beside_azure = comparison.map(|it| {
         json!({

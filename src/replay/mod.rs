@@ -6,7 +6,7 @@ mod past;
 mod table;
 mod tally;
 
-pub use comparison::Comparison;
+pub use comparison::AzureComparison;
 pub use json::json;
 pub use past::{PastCommit, PastRun, RunHistory};
 pub use table::{beside_azure, table};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::comparison::Comparison;
+use super::comparison::AzureComparison;
 use super::past::PastCommit;
 use super::tally::Tally;
 use crate::report::terminal::{BAD, BOLD, GOOD};
@@ -54,7 +54,7 @@ fn share(number: usize, total: usize) -> String {
 }
 
 /// What Azure ran beside what each rules file would have, and the failures that they would have skipped.
-pub fn beside_azure(commits: &[PastCommit], comparisons: &[Comparison<'_>]) -> String {
+pub fn beside_azure(commits: &[PastCommit], comparisons: &[AzureComparison<'_>]) -> String {
     let Some(azure) = comparisons.first().map(|it| it.azure).filter(|azure| azure.runs > 0) else {
         return "\nAzure has no run that its triggers started for these commits. It may have deleted them.\n".into();
     };
