@@ -27,7 +27,7 @@ pub struct ValidateArguments {
     /// Exit with 1 if there is a warning
     #[arg(long)]
     strict: bool,
-    /// More dependencies to check: JSON that maps a folder to the folders that it depends on
+    /// Also check the dependencies in this JSON, which maps a folder to those it depends on; - is standard input
     #[arg(long, value_name = "FILE")]
     graph: Option<PathBuf>,
     /// Also ask this project about each pipeline, with the token in AZURE_DEVOPS_EXT_PAT
