@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::dependencies::Dependencies;
-use super::paths::{file_name, within};
-use super::units::{Extent, Unit, UnitId};
+use super::paths::{beneath, file_name, within};
+use super::units::{Extent, Tool, Unit, UnitId};
 use crate::graph::ComponentId;
 use crate::matcher::{Hit, LeadingFolders, Matcher, Pattern};
 
@@ -115,6 +115,7 @@ impl Coverage {
             let is_main = 2 * units > size(id) || size(id) == 0 || file_name(folder) == member.name;
             !member.has_pipeline || is_main && !folder.is_empty() && !folder.starts_with('*')
         };
+        let watched = watched_patterns(dependencies, members);
         let mut holds_others = vec![false; members.len()];
         for builders in &self.builders {
             let owners = || builders.iter().filter(|it| is_own_code(it)).map(|&(id, _)| id);
@@ -125,7 +126,9 @@ impl Coverage {
             let suits = |claim @ (id, pattern): (ComponentId, usize)| {
                 let member = &members[id];
                 let names_unit = within(&unit.path, named_path(&member.paths[pattern])).is_some();
-                let is_narrow = is_own_code(&claim) && (names_unit || !holds_others[id]);
+                let is_narrow = is_own_code(&claim)
+                    && (names_unit || !holds_others[id])
+                    && watched[id].iter().all(|&other| other == pattern);
                 if unit.extent == Extent::File { !member.has_pipeline } else { is_narrow }
             };
             for part in parts {
@@ -140,6 +143,22 @@ impl Coverage {
             }
         }
     }
+}
+
+/// By component, the patterns by which a pipeline watches more than code: a kind of file wherever it
+/// is, such as `**/*.md`, or a folder of templates.
+fn watched_patterns(dependencies: &Dependencies<'_>, members: &[Member]) -> Vec<Vec<usize>> {
+    let includes = dependencies.edges.iter().filter(|edge| edge.tool == Tool::AzureTemplates);
+    let mut templates = Vec::from_iter(includes.map(|edge| &*dependencies.units[edge.to].path));
+    templates.sort_unstable();
+    let is_watched = |pattern: &Pattern| {
+        let path = named_path(pattern);
+        !pattern.subtracts && (path.starts_with('*') || !beneath(&templates, path).is_empty())
+    };
+    let of_member = |Member { paths, has_pipeline, .. }: &Member| {
+        (0..paths.len()).filter(|&at| *has_pipeline && is_watched(&paths[at])).collect()
+    };
+    members.iter().map(of_member).collect()
 }
 
 /// A pattern without the ways of saying "and all beneath".

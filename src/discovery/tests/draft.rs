@@ -97,6 +97,25 @@ fn a_pipeline_that_only_lists_a_dependency_is_not_used_for_it() {
 }
 
 #[test]
+fn what_a_pipeline_only_watches_does_not_reach_the_users_of_its_code() {
+    let [user, leaf] = [&["../core"][..], &[]].map(package);
+    let sample = [
+        ("ci/0.yml", "eng/t.yml"),
+        ("eng/t.yml", ""),
+        ("app/Cargo.toml", &user),
+        ("core/Cargo.toml", &leaf),
+    ];
+    for (other, expected) in [
+        ("**/*.md", "app: paths [core], uses []"),
+        ("eng", "app: paths [core], uses []"),
+        ("schemas", "app: paths [], uses [core]"),
+    ] {
+        let (text, _) = drafted(&sample, &[("core", &["core", other]), ("app", &["app"])]);
+        assert!(text.contains(expected), "{text}");
+    }
+}
+
+#[test]
 fn of_two_pipelines_for_one_folder_the_main_one_is_used() {
     let [user, leaf] = [&["../core"][..], &[]].map(package);
     let sample = [
