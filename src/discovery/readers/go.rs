@@ -113,7 +113,8 @@ fn directives(text: &str) -> Result<Vec<Directive<'_>>, Malformed> {
             (Some((verb, _)), _) => verb,
             (None, _) => words.remove(0),
         };
-        if !verb.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        let has_excess = matches!(verb, "module" | "go") && words.len() > 1;
+        if has_excess || !verb.bytes().all(|byte| byte.is_ascii_lowercase()) {
             return Err(malformed("this is not a directive"));
         }
         if verb == "replace" && !words.contains(&"=>") {

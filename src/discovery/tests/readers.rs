@@ -136,6 +136,7 @@ fn go_modules_are_joined_by_replace_and_by_a_workspace() {
         ("a/go.mod", "module x/a"),
         ("b/go.mod", "module x/b"),
         ("c d/go.mod", "module x/c"),
+        ("cr/go.mod", "module x/cr\rreplace x/a => ../a\r"),
         ("bad/go.mod", "module x/bad\nrequire (\n"),
     ]), @r"
     a -> go.work (go.work:4)
@@ -143,6 +144,7 @@ fn go_modules_are_joined_by_replace_and_by_a_workspace() {
     app -> c d (app/go.mod:8)
     app -> go.work (go.work:2)
     skipped bad/go.mod:2
+    skipped cr/go.mod:1
     ");
 }
 
@@ -202,6 +204,25 @@ fn msbuild_properties_and_references_come_from_imported_files_too() {
     test/T -> Directory.Build.props (test/Directory.Build.props:2)
     test/T -> src/A (test/Directory.Build.props:3)
     test/T -> test/Directory.Build.props (test/T/T.csproj:1)
+    ");
+}
+
+#[test]
+fn msbuild_references_may_be_made_from_other_items() {
+    let app = r#"<Project><ItemGroup>
+  <Library Include="A;B" />
+  <Library Update="@(Library)" Path="..\%(Identity)\%(Identity).csproj" />
+  <Tool Include="..\C\C.csproj" />
+  <ProjectReference Include="@(Library->'%(Path)');@(Empty)" />
+  <ProjectReference Include="@(Tool)" />
+  <ProjectReference Include="@(Tool->Reverse())" />
+</ItemGroup></Project>"#;
+    let [a, b, c] = ["A/A.csproj", "B/B.csproj", "C/C.csproj"].map(|path| (path, "<Project/>"));
+    assert_snapshot!(edges(&[("x/X.csproj", app), a, b, c]), @r"
+    x -> A (x/X.csproj:5)
+    x -> B (x/X.csproj:5)
+    x -> C (x/X.csproj:6)
+    skipped x/X.csproj:7
     ");
 }
 

@@ -2,14 +2,16 @@
 //!
 //! <https://learn.microsoft.com/visualstudio/msbuild/customize-by-directory>
 
+mod items;
 mod properties;
 mod syntax;
 
 use std::collections::{HashMap, HashSet};
 
+use items::Items;
 use percent_encoding::percent_decode_str;
 use properties::{Properties, UNKNOWN};
-use syntax::Element;
+use syntax::{Element, Item};
 
 use super::manifest::{Malformed, Manifest};
 use crate::discovery::paths::{
@@ -69,6 +71,7 @@ pub fn read(manifests: &[Manifest<'_>], found: &mut Collector<'_>) {
             properties: Properties::new(found.tree, manifest.path),
             imported: HashSet::new(),
             references: Vec::new(),
+            items: Vec::new(),
         };
         evaluation.run(found);
     }
@@ -105,6 +108,7 @@ struct Evaluation<'a> {
     properties: Properties<'a>,
     imported: HashSet<&'a str>,
     references: Vec<(&'a str, Location<'a>)>,
+    items: Vec<(&'a str, &'a Item)>,
 }
 
 impl<'a> Evaluation<'a> {
@@ -122,12 +126,11 @@ impl<'a> Evaluation<'a> {
         }
         let folder = parent(self.project);
         // Items see the last value of each property, and start from the project's own folder.
+        let items = Items { all: std::mem::take(&mut self.items), properties: &self.properties };
         for &(include, at) in &self.references {
-            let expanded = self.properties.expand(include, at.0);
-            for item in expanded.split(';').map(str::trim).filter(|item| !item.is_empty()) {
+            for item in &items.expand(include, at.0) {
                 let targets = self.files.find(folder, item);
-                let is_computed = item.contains(UNKNOWN) || item.contains("@(");
-                if is_computed && targets.len() != 1 {
+                if item.contains(UNKNOWN) && targets.len() != 1 {
                     let reason = format!("only a build can tell what {} names", quoted(include));
                     found.skip(at.0, Some(at.1), reason);
                 } else if targets.is_empty() && !item.contains('*') {
@@ -164,6 +167,7 @@ impl<'a> Evaluation<'a> {
                 Element::ProjectReference { include, line } => {
                     self.references.push((include, (file, *line)));
                 }
+                Element::Item(item) => self.items.push((file, item)),
                 Element::Import { project, line } => {
                     let expanded = self.properties.expand(project, file);
                     for item in expanded.split(';').map(str::trim) {

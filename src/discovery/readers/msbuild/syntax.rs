@@ -20,6 +20,20 @@ pub enum Element {
         include: String,
         line: usize,
     },
+    Item(Item),
+}
+
+/// An element of an `ItemGroup`, from which references may be made.
+pub struct Item {
+    /// In lower case, like the attributes' names.
+    pub kind: String,
+    attributes: Vec<(String, String)>,
+}
+
+impl Item {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        value_of(&self.attributes, name)
+    }
 }
 
 /// In the order of the file.
@@ -37,17 +51,20 @@ pub fn parse(manifest: &Manifest<'_>) -> Result<Vec<Element>, Malformed> {
         match reader.read_event().map_err(|error| malformed(error.to_string()))? {
             Event::Start(start) => {
                 let name = start.local_name().into_inner().to_ascii_lowercase();
-                let value = |key| attribute(&start, key).map_err(|it| malformed(it.to_string()));
-                elements.extend(match &*name {
-                    "import" => value("Project")?.map(|project| Element::Import { project, line }),
-                    "projectreference" => {
-                        value("Include")?.map(|include| Element::ProjectReference { include, line })
-                    }
-                    _ => None,
-                });
+                let attributes =
+                    attributes(&start).map_err(|error| malformed(error.to_string()))?;
+                let value = |key| value_of(&attributes, key).map(str::to_owned);
                 let is_inside_condition = open.last().is_some_and(|&(_, has_one)| has_one);
                 let is_conditional =
-                    is_inside_condition || name == "otherwise" || value("Condition")?.is_some();
+                    is_inside_condition || name == "otherwise" || value("condition").is_some();
+                let is_item = open.last().is_some_and(|(parent, _)| parent == "itemgroup");
+                elements.extend(match &*name {
+                    "import" => value("project").map(|project| Element::Import { project, line }),
+                    "projectreference" => {
+                        value("include").map(|include| Element::ProjectReference { include, line })
+                    }
+                    _ => is_item.then(|| Element::Item(Item { kind: name.clone(), attributes })),
+                });
                 open.push((name, is_conditional));
                 text.clear();
             }
@@ -67,12 +84,16 @@ pub fn parse(manifest: &Manifest<'_>) -> Result<Vec<Element>, Malformed> {
     }
 }
 
-fn attribute(element: &BytesStart<'_>, name: &str) -> quick_xml::Result<Option<String>> {
+fn attributes(element: &BytesStart<'_>) -> quick_xml::Result<Vec<(String, String)>> {
+    let mut attributes = Vec::new();
     for attribute in element.attributes() {
         let attribute = attribute?;
-        if attribute.key.0.eq_ignore_ascii_case(name) {
-            return Ok(Some(attribute.normalized_value(XmlVersion::Implicit1_0)?.into_owned()));
-        }
+        let value = attribute.normalized_value(XmlVersion::Implicit1_0)?;
+        attributes.push((attribute.key.0.to_ascii_lowercase(), value.into_owned()));
     }
-    Ok(None)
+    Ok(attributes)
+}
+
+fn value_of<'a>(attributes: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
 }
