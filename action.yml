@@ -15,7 +15,7 @@ inputs:
   azure-tenant-id:
     description: The Entra tenant of azure-client-id.
   github-token:
-    description: The token that reads the repository and writes the checks.
+    description: The token that reads the repository, and writes the checks and the commit status.
     default: ${{ github.token }}
   app-id:
     description: A GitHub App to act as, instead of github-token.
@@ -27,7 +27,7 @@ inputs:
   command:
     description: >-
       `run` dispatches and waits. `plan` only writes the outputs and the job summary, and needs no Azure.
-      `sweep` takes one step for every gate that is detached or whose job has ended.
+      `sweep` takes one step for every gate that is detached or whose job has ended, or on `check_run` for the gate of the run that ended.
     default: run
   components:
     description: Component names, or `all`, that count as changed. They add to the diff, or stand alone where there is none.
@@ -37,7 +37,7 @@ inputs:
   per-run-checks:
     description: >-
       `selected` posts a check for each planned run, `all` adds a neutral one for each other pipeline,
-      and `none` posts only the gate.
+      `failed` posts one only for a run that failed, and `none` posts only the gate.
     default: selected
   failure-details:
     description: How much of a failed run's log is shown on GitHub. One of `full`, `names` and `none`.
@@ -54,6 +54,16 @@ inputs:
   drafts:
     description: With `skip` instead of `run`, a draft queues nothing and its gate ends as action_required.
     default: run
+  since:
+    description: >-
+      What a push is compared with. `previous` is the commit before it. `last-pass` is the newest of its last
+      30 ancestors whose gate passed, so that a broken component is built until it passes.
+    default: previous
+  when-replaced:
+    description: >-
+      What this job does once a newer gate has taken over, as after a label. With `wait` it ends as that gate does.
+      With `leave` it succeeds at once and frees its runner.
+    default: wait
   jenkins-url:
     description: The address of Jenkins, for components with a `jenkins` key.
   jenkins-user:
@@ -73,7 +83,7 @@ outputs:
   plan:
     description: The plan, as `dispatch-azure-ci plan --format json` prints it.
   runs:
-    description: A JSON array with the `name`, `id`, `url` and `status` of each run.
+    description: A JSON array with the `name`, `id`, `url`, `status` and `attempt` of each run.
 
 runs:
   using: docker

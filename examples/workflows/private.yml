@@ -21,9 +21,10 @@ jobs:
       contents: read # the rules and the diff
       pull-requests: read # with write, a mistyped /azure-ci comment gets a reply
       checks: write # the gate
-      statuses: write
+      statuses: write # the gate again, where GitHub always counts it
     steps:
       - uses: org/dispatch-azure-ci@v1
         with:
           azure-devops-project-url: https://dev.azure.com/my-org/my-project
           azure-devops-token: ${{ secrets.AZURE_DEVOPS_TOKEN }}
+          since: last-pass # main stays red until what broke has passed

@@ -35,3 +35,4 @@ jobs:
           azure-tenant-id: ${{ vars.AZURE_TENANT_ID }}
           app-id: ${{ vars.DISPATCH_APP_ID }}
           app-private-key: ${{ secrets.DISPATCH_APP_PRIVATE_KEY }}
+          since: last-pass # main stays red until what broke has passed

@@ -21,7 +21,7 @@ jobs:
       contents: read # the rules and the diff
       pull-requests: read # which are still open
       checks: write # the gates
-      statuses: write
+      statuses: write # their commit statuses
       actions: read # whether a gate's job is alive; write if the rules have `workflow` components
     steps:
       - uses: org/dispatch-azure-ci@v1

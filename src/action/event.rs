@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::runner::Variables;
-use crate::dispatch::{Change, Comment, PullEvent, Trigger};
+use crate::dispatch::{Change, Comment, Extent, PullEvent, Trigger};
 use crate::error::{Error, Result};
 use crate::gate::{Origin, RulesFrom, Subject};
 use crate::rules::Event;
@@ -24,12 +24,11 @@ pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Resu
         Sha::parse(text).ok_or_else(|| malformed(&format!("{} is not a commit", quoted(text))))
     };
     let on_ref = |origin, head: &str, git_ref: &str| {
-        let (git_ref, target) = (git_ref.to_owned(), git_ref.to_owned());
         Ok::<_, Error>(Subject {
             origin,
             head: sha(head)?,
-            git_ref,
-            target,
+            git_ref: git_ref.to_owned(),
+            target: git_ref.to_owned(),
             before: None,
             workflow_run: None,
         })
@@ -62,19 +61,18 @@ pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Resu
             body: text("/comment/body").unwrap_or_default().to_owned(),
             written: text("/comment/created_at").ok().and_then(|time| time.parse().ok()),
         })),
-        "merge_group" if action == "destroyed" => {
-            Ok(Trigger::Nothing("The merge group has left the queue."))
-        }
         "merge_group" => {
             let subject = on_ref(
                 Origin::MergeGroup,
                 text("/merge_group/head_sha")?,
                 text("/merge_group/head_ref")?,
             )?;
-            Ok(Trigger::Commit(Subject {
-                target: text("/merge_group/base_ref")?.to_owned(),
-                ..subject
-            }))
+            let subject = Subject { target: text("/merge_group/base_ref")?.to_owned(), ..subject };
+            Ok(if action == "destroyed" {
+                Trigger::GroupDestroyed(subject)
+            } else {
+                Trigger::Commit(subject)
+            })
         }
         "push" if payload["deleted"] == true || Sha::parse(text("/after")?).is_none() => {
             Ok(Trigger::Nothing("The ref was deleted."))
@@ -85,7 +83,8 @@ pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Resu
             let head =
                 if is_branch { text("/after")? } else { variables.required("GITHUB_SHA")? };
             Ok(Trigger::Commit(Subject {
-                before: Sha::parse(text("/before")?),
+                // What a forced push replaced says nothing about it, so it counts as a new branch.
+                before: Sha::parse(text("/before")?).filter(|_| payload["forced"] != true),
                 ..on_ref(Origin::Push, head, text("/ref")?)?
             }))
         }
@@ -102,9 +101,15 @@ pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Resu
 fn pull_request(payload: &Value, rules: RulesFrom, merge: Option<Sha>) -> Result<Trigger> {
     let pull = serde::Deserialize::deserialize(&payload["pull_request"])
         .map_err(|error| malformed(&crate::text::json_mistake(&error)))?;
+    let text = |pointer| payload.pointer(pointer).and_then(Value::as_str).unwrap_or("").to_owned();
     let change = match payload["action"].as_str().unwrap_or_default() {
         "synchronize" => Change::Pushed(payload["before"].as_str().and_then(Sha::parse)),
-        "edited" if payload["changes"]["base"].is_object() => Change::Retargeted,
+        "edited" if payload["changes"]["base"].is_object() => {
+            Change::Retargeted(text("/changes/base/ref/from"))
+        }
+        "labeled" if payload["label"].is_object() => Change::Labeled(text("/label/name")),
+        "unlabeled" if payload["label"].is_object() => Change::Unlabeled(text("/label/name")),
+        "converted_to_draft" => Change::Drafted,
         "opened" => Change::Opened,
         "reopened" => Change::Reopened,
         "ready_for_review" => Change::Ready,
@@ -112,6 +117,16 @@ fn pull_request(payload: &Value, rules: RulesFrom, merge: Option<Sha>) -> Result
         _ => Change::Other,
     };
     Ok(Trigger::PullRequest(Box::new(PullEvent { pull, change, rules, merge })))
+}
+
+/// A sweep that a check starts looks only at the run which that check links.
+pub fn extent(variables: &Variables, payload: &[u8]) -> Result<Extent> {
+    if variables.get("GITHUB_EVENT_NAME") != Some("check_run") {
+        return Ok(Extent::Everything(variables.get("GITHUB_SHA").and_then(Sha::parse)));
+    }
+    let payload: Value =
+        serde_json::from_slice(payload).map_err(|error| malformed(&error.to_string()))?;
+    Ok(Extent::RunAt(payload["check_run"]["details_url"].as_str().unwrap_or_default().to_owned()))
 }
 
 fn malformed(how: &str) -> Error {

@@ -7,7 +7,7 @@ use super::runner::Variables;
 use crate::changes;
 use crate::dispatch::Context;
 use crate::error::{Error, Result};
-use crate::gate::{DetailLevel, Drafts, Mode, Options, PerRunChecks, Scope};
+use crate::gate::{DetailLevel, Drafts, Mode, Options, PerRunChecks, Scope, Since, WhenReplaced};
 use crate::github::{self, GitHub};
 use crate::host::Host;
 use crate::net::{Audience, Base, Net, Renewed, Service, bearer};
@@ -133,6 +133,7 @@ impl<'a> Inputs<'a> {
         let checks = [
             ("selected", PerRunChecks::Selected),
             ("all", PerRunChecks::All),
+            ("failed", PerRunChecks::Failed),
             ("none", PerRunChecks::None),
         ];
         let options = Options {
@@ -146,11 +147,17 @@ impl<'a> Inputs<'a> {
                 ],
             ),
             drafts: self.choice("drafts", [("run", Drafts::Run), ("skip", Drafts::Skip)]),
+            since: self
+                .choice("since", [("previous", Since::Previous), ("last-pass", Since::LastPass)]),
         };
+        let when_replaced = self.choice(
+            "when-replaced",
+            [("wait", WhenReplaced::Wait), ("leave", WhenReplaced::Leave)],
+        );
         let mode = self.choice("detach", [("false", Mode::TimeOut), ("true", Mode::Detach)]);
         Ok(Context {
-            systems: Systems { net: net.clone(), open, azure_mistake, jenkins_mistake },
-            writes_statuses: github.needs_statuses().into(),
+            systems: Systems { open, azure_mistake, jenkins_mistake },
+            writes_statuses: (!github.is_app()).into(),
             home: server.under(repository),
             net,
             github,
@@ -161,6 +168,7 @@ impl<'a> Inputs<'a> {
                 .to_owned(),
             components: self.input("components").unwrap_or_default().to_owned(),
             options,
+            when_replaced,
             mode: if command == ActionCommand::Sweep { Mode::Sweep } else { mode },
             workflow_run: variables
                 .required("GITHUB_RUN_ID")?

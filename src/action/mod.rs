@@ -2,6 +2,7 @@
 
 mod event;
 mod inputs;
+mod outputs;
 mod runner;
 
 use std::collections::BTreeMap;
@@ -15,8 +16,6 @@ use crate::error::{Exit, Result};
 use crate::host::Host;
 use crate::native;
 use crate::net::{Audience, Net};
-use crate::report::Conclusion;
-use crate::sha::Sha;
 
 pub struct Finished {
     exit: Exit,
@@ -49,22 +48,12 @@ pub async fn run_action(
     let variables = Variables(variables);
     let mut inputs = Inputs::new(&variables);
     let net = inputs.net(host);
+    let is_plan = inputs.command().is_ok_and(|command| command == ActionCommand::Plan);
     let result = Box::pin(run(net.clone(), inputs, &variables, &event)).await;
     let Outcome { exit, conclusion, outputs, summary } =
         result.unwrap_or_else(|error| Outcome::of_error(&net.log, &error));
-    let outputs = [
-        ("conclusion", conclusion.map_or("pending", Conclusion::name).to_owned()),
-        ("any", outputs.any.to_string()),
-        ("components", outputs.components),
-        ("matrix", outputs.matrix),
-        ("plan", outputs.plan),
-        ("runs", outputs.runs),
-    ];
-    Finished {
-        exit,
-        outputs: outputs.map(|(name, value)| (name.to_owned(), value)).into(),
-        summary: net.log.redact(&summary),
-    }
+    let outputs = outputs::named(conclusion, outputs, is_plan, &net.log);
+    Finished { exit, outputs, summary: net.log.redact(&summary) }
 }
 
 async fn run(
@@ -79,9 +68,6 @@ async fn run(
     Ok(match command {
         ActionCommand::Run => dispatch::run(&context, trigger()?).await,
         ActionCommand::Plan => dispatch::plan(&context, trigger()?).await,
-        ActionCommand::Sweep => {
-            dispatch::sweep(&context, variables.get("GITHUB_SHA").and_then(Sha::parse).as_ref())
-                .await
-        }
+        ActionCommand::Sweep => dispatch::sweep(&context, event::extent(variables, event)?).await,
     })
 }

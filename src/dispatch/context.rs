@@ -6,15 +6,24 @@ use std::rc::Rc;
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::gate::{
-    Mode, Options, Origin, Owner, Record, RetryRequest, RulesFrom, RulesSource, Scope, Subject,
+    Key, Mode, Options, Origin, Owner, Record, RetryRequest, RulesFrom, RulesSource, Scope,
+    Subject, WhenReplaced,
 };
 use crate::github::GitHub;
 use crate::net::{Base, Net};
+use crate::sha::Sha;
 use crate::systems::Systems;
 use crate::time::{HOUR, later};
 
 /// How many calls go to one service at a time.
 pub(super) const WIDTH: usize = 10;
+
+/// A commit, and the name that gates and their status have on it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GateSite {
+    pub head: Sha,
+    pub name: String,
+}
 
 pub struct Context {
     pub net: Rc<Net>,
@@ -26,6 +35,7 @@ pub struct Context {
     pub components: String,
     pub options: Options,
     pub mode: Mode,
+    pub when_replaced: WhenReplaced,
     pub workflow_run: u64,
     pub attempt: u32,
     /// The repository's page.
@@ -45,6 +55,10 @@ impl Context {
         }
     }
 
+    pub(super) fn site(&self, key: &Key) -> GateSite {
+        GateSite { head: key.head.clone(), name: self.gate_name(key.origin) }
+    }
+
     pub(super) fn page_of_job(&self, workflow_run: u64) -> String {
         self.home.at(&format!("actions/runs/{workflow_run}")).into()
     }
@@ -55,9 +69,9 @@ impl Context {
         (page == self.page_of_job(workflow_run)).then_some(workflow_run)
     }
 
-    /// The `rules` input, not yet read.
+    /// The `rules` input.
     pub(super) fn rules_from(&self, source: RulesFrom) -> RulesSource {
-        RulesSource { path: self.rules_path.clone(), source, commit: None }
+        RulesSource { path: self.rules_path.clone(), source }
     }
 
     pub(super) fn as_owner(&self) -> Owner {

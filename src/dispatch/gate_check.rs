@@ -1,13 +1,13 @@
 //! Every read and write of a gate on GitHub.
 
-use futures_util::future::{OptionFuture, join};
+use futures_util::future::{OptionFuture, join, join3};
 use jiff::Timestamp;
 
-use super::context::Context;
+use super::context::{Context, GateSite};
 use super::status::{self, Need};
 use crate::error::{Error, Result};
 use crate::gate::{
-    CheckKind, CheckMark, CommitStatus, GateCheck, Halt, Key, Mode, OwnGate, Ownership, Proof,
+    CheckKind, CheckMark, CommitStatus, GateCheck, Halt, Mode, Origin, OwnGate, Ownership, Proof,
     Record, StatusState, Stop, Subject,
 };
 use crate::github::{Check, CheckState, Progress, UpdateError};
@@ -21,7 +21,7 @@ const POLLS_A_COSTLY_READ: u32 = 36;
 const MOST_CORRECTIONS: usize = 3;
 
 /// Those of the checks that are gates of this scope, by whatever App.
-pub(super) fn gates_among(context: &Context, head: &Sha, checks: &[Check]) -> Vec<GateCheck> {
+fn gates_among(context: &Context, head: &Sha, checks: &[Check]) -> Vec<GateCheck> {
     let gate = |check: &Check| {
         let mark = CheckMark::parse(context.scope, head, check.external_id.as_ref()?)?;
         let record = check.output.text.as_deref().and_then(Record::decode);
@@ -39,32 +39,47 @@ pub(super) fn gates_among(context: &Context, head: &Sha, checks: &[Check]) -> Ve
     checks.iter().filter_map(gate).collect()
 }
 
-/// The gates of the key's name on its head, oldest first, by whatever App and for whatever subject.
-pub(super) async fn list(context: &Context, key: &Key) -> Result<Vec<GateCheck>> {
-    let checks = context.github.checks(&key.head, Some(&context.gate_name(key.origin))).await?;
-    Ok(gates_among(context, &key.head, &checks))
+/// The site's gates, oldest first, by whatever App and for whatever subject.
+pub(super) async fn list(context: &Context, site: &GateSite) -> Result<Vec<GateCheck>> {
+    let checks = context.github.checks(&site.head, Some(&site.name)).await?;
+    Ok(gates_among(context, &site.head, &checks))
+}
+
+/// Our App's and the others', for a job that has posted no gate to tell its App by.
+pub(super) async fn list_by_app(
+    context: &Context,
+    site: &GateSite,
+) -> Result<(Vec<GateCheck>, Vec<GateCheck>)> {
+    let checks = context.github.checks(&site.head, Some(&site.name)).await?;
+    let (own, foreign): (Vec<_>, Vec<_>) =
+        checks.into_iter().partition(|check| context.github.is_own(check));
+    Ok((gates_among(context, &site.head, &own), gates_among(context, &site.head, &foreign)))
+}
+
+pub(super) async fn list_own(context: &Context, site: &GateSite) -> Result<Vec<GateCheck>> {
+    Ok(list_by_app(context, site).await?.0)
 }
 
 /// Writes the status for the gate `id`, and then again if a newer gate was opened or ended meanwhile.
 pub(super) async fn publish(
     context: &Context,
-    key: &Key,
+    site: &GateSite,
     (mut id, app): (u64, Option<u64>),
     mut wanted: CommitStatus,
     mut need: Need,
 ) -> Result<()> {
     for _ in 0..MOST_CORRECTIONS {
-        status::write(context, key, &wanted, need).await?;
+        status::write(context, site, &wanted, need).await?;
         if !context.writes_statuses.get() {
             break;
         }
-        let gates = context.net.tolerate("look for a newer gate", list(context, key).await);
+        let gates = context.net.tolerate("look for a newer gate", list(context, site).await);
         let gates = gates.unwrap_or_default();
         let Some(newest) = gates.iter().rfind(|gate| gate.app == app) else { break };
         let Some(correction) = wanted.correction(id, newest) else { break };
         // A status that is not ours may be that of a job which is about to open a gate.
         if correction.state == StatusState::Success
-            && status::read(context, key).await?.is_some_and(|shown| shown.url != wanted.url)
+            && status::read(context, site).await?.is_some_and(|shown| shown.url != wanted.url)
         {
             break;
         }
@@ -107,12 +122,12 @@ pub(super) async fn cancel_or_replace(
     if !context.writes_statuses.get() {
         return Ok(());
     }
-    let gates = list(context, &gate.mark.key).await?;
+    let gates = list(context, &context.site(&gate.mark.key)).await?;
     if gates.iter().any(|other| other.app == gate.app && other.id > check.id) {
         return Ok(());
     }
     let status = CommitStatus::new(state.conclusion(), title, check.html_url.as_deref());
-    publish(context, &gate.mark.key, (check.id, gate.app), status, Need::Vital).await
+    publish(context, &context.site(&gate.mark.key), (check.id, gate.app), status, Need::Vital).await
 }
 
 /// A new check with a mark like `like`.
@@ -125,6 +140,23 @@ async fn create(
     let name = context.gate_name(mark.key.origin);
     let external_id = mark.external_id(context.scope);
     Ok((context.github.create_check(&mark.key.head, &name, &external_id, state).await?, mark))
+}
+
+/// Whether the subject is a merge group whose ref is gone, or has moved. A new ref can be missing for a moment.
+pub(super) async fn has_left_queue(context: &Context, subject: &Subject) -> Result<bool> {
+    if subject.origin != Origin::MergeGroup {
+        return Ok(false);
+    }
+    let is_there = async || {
+        Ok::<_, Error>(context.github.tip(&subject.git_ref).await?.as_ref() == Some(&subject.head))
+    };
+    if is_there().await? {
+        return Ok(false);
+    }
+    if !context.net.is_shutting_down() {
+        context.net.pause(context.net.intervals.short_poll()).await?;
+    }
+    Ok(!is_there().await?)
 }
 
 /// The check of the gate that this job acts for.
@@ -143,6 +175,10 @@ impl<'a> Gate<'a> {
 
     pub fn subject(&self) -> &Subject {
         self.own.subject()
+    }
+
+    pub fn site(&self) -> GateSite {
+        self.context.site(&self.own.mark.key)
     }
 
     pub fn name(&self) -> String {
@@ -169,18 +205,18 @@ impl<'a> Gate<'a> {
     ) -> Result<()> {
         let page = self.context.page_of_job(self.context.workflow_run);
         let status = CommitStatus::new(conclusion, title, Some(&page));
-        status::write(self.context, &self.own.mark.key, &status, Need::Vital).await
+        status::write(self.context, &self.site(), &status, Need::Vital).await
     }
 
     /// Repeats what the check was just given in the commit status, unless a newer gate has that.
     pub async fn publish(&self, state: &CheckState, need: Need) -> Result<()> {
-        let OwnGate { id, app, mark, url, .. } = &self.own;
+        let OwnGate { id, app, url, .. } = &self.own;
         if !self.own.owns_status() {
             return Ok(());
         }
         let title = state.output.title.as_deref().unwrap_or_default();
         let status = CommitStatus::new(state.conclusion(), title, url.as_deref());
-        publish(self.context, &mark.key, (*id, *app), status, need).await
+        publish(self.context, &self.site(), (*id, *app), status, need).await
     }
 
     /// Whether the commit status of this unfinished gate is anything but pending.
@@ -188,17 +224,37 @@ impl<'a> Gate<'a> {
         if !self.context.writes_statuses.get() || !self.own.owns_status() {
             return Ok(false);
         }
-        let shown = status::read(self.context, &self.own.mark.key).await?;
+        let shown = status::read(self.context, &self.site()).await?;
         Ok(shown.is_none_or(|shown| shown.state != StatusState::Pending))
     }
 
-    /// Reads the pull request and the gates again.
+    /// Reads the subject and the gates again, until the pull request is as new as any gate's job saw it.
     pub async fn refresh(&mut self) -> Result<()> {
+        let net = &self.context.net;
+        let give_up = later(net.now(), net.intervals.write_lag() * 2);
+        loop {
+            self.read_once().await?;
+            if !self.own.is_pull_stale() {
+                return Ok(());
+            }
+            if net.now() >= give_up {
+                let message =
+                    "GitHub keeps showing the pull request as it was before its last event";
+                return Err(Error::Unavailable(message.into()));
+            }
+            net.pause(net.intervals.short_poll()).await?;
+        }
+    }
+
+    async fn read_once(&mut self) -> Result<()> {
         let context = self.context;
+        let site = self.site();
         let number = self.subject().origin.pull_request();
         let pull = OptionFuture::from(number.map(|number| context.github.versioned_pull(number)));
-        let (pull, siblings) = join(pull, list(context, &self.own.mark.key)).await;
+        let (pull, has_left, siblings) =
+            join3(pull, has_left_queue(context, self.subject()), list(context, &site)).await;
         let pull = pull.transpose()?;
+        self.own.has_left_queue = has_left?;
         self.own.note_siblings(siblings?);
         if let Some((pull, version)) = pull {
             if self.pull_version.is_some() && self.pull_version != version {
@@ -206,7 +262,7 @@ impl<'a> Gate<'a> {
                 self.next_pull_read = later(context.net.now(), quiet);
             }
             self.pull_version = version;
-            self.own.pull = Some(pull);
+            self.own.note_pull(pull);
         }
         Ok(())
     }
@@ -217,8 +273,8 @@ impl<'a> Gate<'a> {
         let number = self.subject().origin.pull_request();
         if let Some(number) = number.filter(|_| context.net.now() < self.next_pull_read) {
             let git_ref = format!("refs/pull/{number}/head");
-            let (head, siblings) =
-                join(context.github.tip(&git_ref), list(context, &self.own.mark.key)).await;
+            let site = self.site();
+            let (head, siblings) = join(context.github.tip(&git_ref), list(context, &site)).await;
             self.own.note_siblings(siblings?);
             let is_for_target = |newer: &GateCheck| newer.mark.key == self.own.mark.key;
             if head?.as_ref() == Some(&self.subject().head)

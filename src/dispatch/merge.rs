@@ -53,7 +53,10 @@ pub(super) async fn current(
         return Err(Stop::decided(Conclusion::Failure, "Merge conflict", notice));
     }
     let offered = match pull.merge() {
-        None if hint.is_none() => context.github.tip(&subject.git_ref).await?,
+        // A re-run is given the merge of its first attempt, which may have been remade since.
+        None if hint.is_none() || context.attempt > 1 => {
+            context.github.tip(&subject.git_ref).await?
+        }
         offered => offered,
     };
     let mut candidates = Vec::from_iter(offered.iter().chain(hint.map(|hint| &hint.commit)));

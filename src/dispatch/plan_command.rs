@@ -1,7 +1,5 @@
 //! `command: plan`: the outputs and the job summary, with no check and no run.
 
-use std::collections::BTreeSet;
-
 use futures_util::future::{OptionFuture, join};
 
 use super::context::Context;
@@ -10,7 +8,7 @@ use super::outcome::{Outcome, RenderedReport};
 use super::plan_inputs::PlanInputs;
 use super::trigger::{Change, Trigger, live_pull, out_of_date};
 use crate::error::{Error, Exit};
-use crate::gate::{Pull, RulesFrom, Stop};
+use crate::gate::{Pull, RetryRequest, RulesFrom, Stop};
 use crate::report::{Conclusion, terminal};
 use crate::sha::Sha;
 
@@ -38,6 +36,9 @@ async fn try_plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> 
     let log = &context.net.log;
     let (subject, source, merged) = match trigger {
         Trigger::Nothing(why) => return Ok(Outcome::nothing(log, Exit::Passed, why)),
+        Trigger::GroupDestroyed(_) => {
+            return Ok(Outcome::nothing(log, Exit::Passed, "The merge group has left the queue."));
+        }
         Trigger::Commit(subject) => (subject, RulesFrom::Built, None),
         Trigger::Comment(comment) => {
             let pull = context.github.pull(comment.pull_request).await?;
@@ -55,8 +56,8 @@ async fn try_plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> 
             if let Some(outcome) = out_of_date(context, &event, &pull) {
                 return Ok(outcome);
             }
-            let min_base =
-                Some(&event.pull.base.sha).filter(|_| event.change == Change::Retargeted);
+            let min_base = Some(&event.pull.base.sha)
+                .filter(|_| matches!(event.change, Change::Retargeted(_)));
             (
                 pull.subject(),
                 event.rules,
@@ -65,12 +66,12 @@ async fn try_plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> 
         }
     };
     let (merge, pull) = merged.unzip();
-    let source = context.rules_from(source);
-    let inputs = PlanInputs::read(context, &subject, merge, None, source).await?;
-    let given = BTreeSet::from([context.components.clone()]);
-    let plan = inputs.plan(&subject, pull.as_ref(), &given, &BTreeSet::new())?;
+    let record = context.new_record(subject, Some(source), RetryRequest::Nothing);
+    let inputs =
+        PlanInputs::read(context, &record, merge.as_ref(), context.rules_from(source)).await?;
+    let plan = inputs.plan(&record, pull.as_ref())?;
     log.info(&terminal::uncoloured(&plan));
-    let report = RenderedReport::new(&plan, None, &subject, &inputs.commit);
+    let report = RenderedReport::new(&plan, None, &record.subject, &inputs.commit);
     let (exit, conclusion) = match plan.is_rejected() {
         true => (Exit::DidNotPass, Some(Conclusion::Failure)),
         false => (Exit::Passed, plan.runs.is_empty().then_some(Conclusion::Neutral)),

@@ -1,17 +1,22 @@
-//! What a plan is made from: the diff and the rules, read through the API.
+//! What a plan is made from: the diff and the rules, which must come from one merge.
+//!
+//! Rules from any other commit could name folders that the diff does not know, and select nothing.
 
 use std::collections::BTreeSet;
 
-use futures_util::future::join;
+use bytes::Bytes;
+use futures_util::future::{join, try_join};
 
 use super::context::Context;
+use super::diff;
 use super::merge::Merge;
 use crate::changes::Changes;
 use crate::error::{Error, Result};
-use crate::gate::{Origin, Pull, RulesFrom, RulesSource, Subject};
-use crate::github::Diff;
-use crate::plan::{self, Plan, Request};
-use crate::rules::{Occasion, Rules, RulesChange};
+use crate::gate::{Origin, Pull, Record, RulesFrom, RulesSource};
+use crate::github::{Diff, RulesAt, edited_rules_paths};
+use crate::graph::ComponentId;
+use crate::plan::{self, Impact, Plan, Request};
+use crate::rules::{Occasion, Rules, RulesChange, Waivers};
 use crate::sha::Sha;
 use crate::text::quoted;
 
@@ -20,89 +25,109 @@ pub struct PlanInputs {
     pub commit: Sha,
     pub diff: Option<Diff>,
     pub rules: Rules,
-    /// With the commit that they were read at.
     pub source: RulesSource,
+    /// The names of the rules file, which are two behind a symlink.
+    rules_paths: Vec<String>,
     rules_change: Option<RulesChange>,
 }
 
+/// The rules file at two commits, where they differ.
+struct Edit {
+    paths: Vec<String>,
+    old: Option<Bytes>,
+    new: Option<Bytes>,
+}
+
 impl PlanInputs {
-    /// `base` is where an earlier gate's diff began, if that is known.
     pub async fn read(
         context: &Context,
-        subject: &Subject,
-        merge: Option<Merge>,
-        base: Option<Sha>,
+        record: &Record,
+        merge: Option<&Merge>,
         source: RulesSource,
     ) -> Result<Self> {
-        let mut source = source;
-        if let Some(trunk) = merge.as_ref().and_then(|merge| merge.trunk.as_ref())
-            && source.source == RulesFrom::Target
-        {
-            source.commit = Some(trunk.clone());
-        }
-        let (commit, base) =
-            merge.map_or((subject.head.clone(), base), |merge| (merge.commit, Some(merge.base)));
-        let diff = read_diff(context, subject, base.as_ref(), &commit);
-        let (rules, diff) = join(read_rules(context, subject, &commit, &source), diff).await;
-        let ((rules, read_at), diff) = (rules?, diff?);
+        let Record { subject, options, .. } = record;
+        let path = &source.path;
+        let commit = merge.map_or(&subject.head, |merge| &merge.commit).clone();
+        let base = merge.map(|merge| &merge.base).or(record.base.as_ref());
+        let target = merge.filter(|_| source.source == RulesFrom::Target);
+        let rules_at_commit = target.map_or(&commit, |it| it.trunk.as_ref().unwrap_or(&it.base));
+        let diff = diff::read(context, subject, options.since, base, &commit);
+        let (rules, diff) = join(rules_at(context, path, rules_at_commit), diff).await;
+        let rules = match rules? {
+            Some(rules) => rules,
+            None if target.is_some() => {
+                latest_rules(context, subject.branch(), &commit, &source).await?
+            }
+            None => return Err(missing(path, "in the commit to be built")),
+        };
+        let diff = diff?;
+        let edit = match &diff {
+            Some(diff) => read_edit(context, path, &diff.changes, &diff.base, &commit).await?,
+            None => None,
+        };
+        let mut rules_paths = vec![path.clone()];
         let mut rules_change = None;
-        if let Some(diff) = diff.as_ref().filter(|diff| diff.changes.contains(&source.path)) {
-            let (earlier, path) = (rules_at(context, &source.path, &diff.base).await, &source.path);
+        if let Some(Edit { paths, old, new }) = edit {
             // The edited file must be sound even where it is not the one in force.
-            let edited = match read_at == commit {
-                true => None,
-                false => Some(
-                    rules_at(context, path, &commit)
-                        .await?
-                        .ok_or_else(|| missing(path, "after this change"))?,
-                ),
+            let proposed = match target {
+                Some(_) => Some(Rules::parse(
+                    path,
+                    &new.ok_or_else(|| missing(path, "after this change"))?,
+                )?),
+                None => None,
             };
-            rules_change = Some(RulesChange::new(sound(earlier)?, &rules, edited));
+            rules_paths = paths;
+            rules_change = Some(RulesChange::new(sound(path, old), &rules, proposed));
+        } else if target.is_some_and(|merge| merge.trunk.is_some()) {
+            // A lower layer of the stack may have moved folders, so its owners count too.
+            let proposed = sound(path, context.github.rules_file(path, &commit).await?);
+            rules_change = Some(RulesChange { proposed, ..RulesChange::default() });
         }
-        Ok(Self {
-            commit,
-            diff,
-            rules,
-            source: RulesSource { commit: Some(read_at), ..source },
-            rules_change,
-        })
+        Ok(Self { commit, diff, rules, source, rules_paths, rules_change })
     }
 
-    /// A name in `given` must be known. One that a comment once `requested` may have left the rules since.
-    pub fn plan(
-        &self,
-        subject: &Subject,
-        pull: Option<&Pull>,
-        given: &BTreeSet<String>,
-        requested: &BTreeSet<String>,
-    ) -> Result<Plan<'_>> {
-        let mut ids = Vec::new();
-        for names in given {
+    /// Whether the target's rules and the merge's can plan differently.
+    pub fn has_two_versions(&self) -> bool {
+        self.rules_change.is_some()
+    }
+
+    /// As the target has it, so that a change cannot allow its own waiver.
+    pub fn waivers(&self) -> Waivers {
+        match (&self.rules_change, self.source.source) {
+            (Some(change), RulesFrom::Built) => {
+                change.earlier.as_ref().map_or(Waivers::None, |rules| rules.settings.waivers)
+            }
+            _ => self.rules.settings.waivers,
+        }
+    }
+
+    /// The components that comments named. A name may have left the rules since.
+    pub fn named(&self, comments: &BTreeSet<String>) -> Vec<ComponentId> {
+        let named = |names: &String| {
+            plan::requested(&self.rules, names).unwrap_or_else(|_| {
+                let each = names.split([',', ' ']);
+                each.filter_map(|name| plan::requested(&self.rules, name).ok()).flatten().collect()
+            })
+        };
+        comments.iter().flat_map(named).collect()
+    }
+
+    pub fn plan(&self, record: &Record, pull: Option<&Pull>) -> Result<Plan<'_>> {
+        let subject = &record.subject;
+        let mut ids = self.named(&record.requested);
+        for names in &record.components {
             let named = plan::requested(&self.rules, names);
             ids.extend(named.map_err(|mistake| {
                 Error::Input(format!("in the input `components`: {mistake}"))
             })?);
         }
-        for names in requested {
-            let each = || {
-                names
-                    .split([',', ' '])
-                    .filter_map(|name| plan::requested(&self.rules, name).ok())
-                    .flatten()
-                    .collect()
-            };
-            ids.extend(plan::requested(&self.rules, names).unwrap_or_else(|_| each()));
-        }
         let nothing = Changes::default();
         let stand_alone =
             !ids.is_empty() && matches!(subject.origin, Origin::Schedule | Origin::Manual);
+        let changes = self.diff.as_ref().map(|diff| &diff.changes);
         let request = Request {
-            changes: self
-                .diff
-                .as_ref()
-                .map(|diff| &diff.changes)
-                .or(stand_alone.then_some(&nothing)),
-            rules_paths: std::slice::from_ref(&self.source.path),
+            changes: changes.or(stand_alone.then_some(&nothing)),
+            rules_paths: &self.rules_paths,
             rules_change: self.rules_change.as_ref(),
             requested: &ids,
             occasion: &Occasion {
@@ -114,90 +139,70 @@ impl PlanInputs {
         Ok(Plan::new(&self.rules, &request)?)
     }
 
-    /// By stage: whether anything that it reads differs between `earlier` and the commit to build.
-    pub async fn touched_since(
+    /// What the difference between `earlier` and the commit to build can affect.
+    pub async fn impact_since(
         &self,
         context: &Context,
         plan: &Plan<'_>,
         earlier: &Sha,
-    ) -> Result<Vec<bool>> {
+    ) -> Result<Impact> {
         let path = &self.source.path;
         let changes = context.github.tree_diff(earlier, &self.commit).await?;
-        let rules_change = match changes.contains(path) {
-            true => {
-                RulesChange::new(sound(rules_at(context, path, earlier).await)?, &self.rules, None)
+        Ok(match read_edit(context, path, &changes, earlier, &self.commit).await? {
+            Some(Edit { paths, old, new }) => {
+                let proposed = sound(path, new).filter(|_| self.source.source == RulesFrom::Target);
+                let change = RulesChange::new(sound(path, old), &self.rules, proposed);
+                plan::impact(plan, &changes, &paths, &change)
             }
-            false => RulesChange::default(),
-        };
-        Ok(plan::touched_stages(plan, &changes, std::slice::from_ref(path), &rules_change))
+            None => plan::impact(plan, &changes, &self.rules_paths, &RulesChange::default()),
+        })
     }
 }
 
-/// `None` selects everything.
-async fn read_diff(
+/// `changes` turn `old` into `new`. Only if they hold YAML can they edit the rules, so most cost no request.
+async fn read_edit(
     context: &Context,
-    subject: &Subject,
-    base: Option<&Sha>,
-    commit: &Sha,
-) -> Result<Option<Diff>> {
+    path: &str,
+    changes: &Changes,
+    old: &Sha,
+    new: &Sha,
+) -> Result<Option<Edit>> {
+    let is_yaml = |name: &str| [".yml", ".yaml", ".json"].iter().any(|end| name.ends_with(end));
+    if !changes.contains(path) && !changes.paths().any(is_yaml) {
+        return Ok(None);
+    }
     let github = &context.github;
-    let from_branch = async |name: &str| match github.tip(name).await? {
-        Some(tip) => github.diff_from_fork(&tip, commit).await,
-        None => Err(Error::Refused {
-            status: 404,
-            message: format!("the branch {} is gone", quoted(name)),
-        }),
-    };
-    let diff = match (subject.origin, subject.before.as_ref().or(base)) {
-        (Origin::Schedule | Origin::Manual, _) => return Ok(None),
-        (Origin::Push, _) if !subject.target.starts_with("refs/heads/") => return Ok(None),
-        (_, Some(base)) => github.diff(base, commit).await,
-        (Origin::Push, None) => match format!("refs/heads/{}", github.default_branch().await?) {
-            default if default == subject.target => return Ok(None),
-            default => from_branch(&default).await,
-        },
-        // A group's own base may be the entry before it, which can still fail or leave.
-        (_, None) => from_branch(&subject.target).await,
-    };
-    match diff {
-        Err(error)
-            if subject.origin == Origin::Push && matches!(error.status(), Some(404 | 422)) =>
-        {
-            Ok(None)
-        }
-        other => other.map(Some),
-    }
+    let files = try_join(github.rules_file(path, old), github.rules_file(path, new)).await?;
+    let versions = [
+        RulesAt { commit: old, bytes: files.0.as_ref() },
+        RulesAt { commit: new, bytes: files.1.as_ref() },
+    ];
+    let paths = edited_rules_paths(github, path, changes, versions).await?;
+    Ok(paths.map(|paths| Edit { paths, old: files.0, new: files.1 }))
 }
 
-/// The rules, and the commit that they were read at.
-pub(super) async fn read_rules(
+/// Rules that go with no diff: those of `built`, or the tip's of `branch` or else of the default one.
+pub(super) async fn latest_rules(
     context: &Context,
-    subject: &Subject,
+    branch: &str,
     built: &Sha,
     source: &RulesSource,
-) -> Result<(Rules, Sha)> {
-    let github = &context.github;
-    let at = async |commit: Option<Sha>| match commit {
-        Some(commit) => Ok::<_, Error>(
-            rules_at(context, &source.path, &commit).await?.map(|rules| (rules, commit)),
-        ),
+) -> Result<Rules> {
+    let path = &source.path;
+    if source.source == RulesFrom::Built
+        && let Some(rules) = rules_at(context, path, built).await?
+    {
+        return Ok(rules);
+    }
+    let at_tip = async |name: &str| match context.github.tip(name).await? {
+        Some(tip) => rules_at(context, path, &tip).await,
         None => Ok(None),
     };
-    if let Some(found) = at(source.commit.clone()).await? {
-        return Ok(found);
+    if let Some(rules) = at_tip(&format!("refs/heads/{branch}")).await? {
+        return Ok(rules);
     }
-    if source.source == RulesFrom::Built {
-        return at(Some(built.clone()))
-            .await?
-            .ok_or_else(|| missing(&source.path, "in the commit to be built"));
-    }
-    if let Some(found) = at(github.tip(&subject.target).await?).await? {
-        return Ok(found);
-    }
-    let default = format!("refs/heads/{}", github.default_branch().await?);
-    at(github.tip(&default).await?)
-        .await?
-        .ok_or_else(|| missing(&source.path, "on the target or the default branch"))
+    let rules = at_tip(&diff::default_ref(context).await?).await?;
+    rules.ok_or_else(|| missing(path, "on the target or the default branch"))
 }
 
 pub(super) async fn rules_at(context: &Context, path: &str, commit: &Sha) -> Result<Option<Rules>> {
@@ -205,12 +210,9 @@ pub(super) async fn rules_at(context: &Context, path: &str, commit: &Sha) -> Res
     Ok(file.map(|bytes| Rules::parse(path, &bytes)).transpose()?)
 }
 
-/// Earlier rules that are broken count as none.
-pub(super) fn sound(rules: Result<Option<Rules>>) -> Result<Option<Rules>> {
-    match rules {
-        Err(Error::Rules(_)) => Ok(None),
-        other => other,
-    }
+/// Rules that are not in force count as none if they are broken.
+fn sound(path: &str, bytes: Option<Bytes>) -> Option<Rules> {
+    Rules::parse(path, &bytes?).ok()
 }
 
 fn missing(path: &str, place: &str) -> Error {

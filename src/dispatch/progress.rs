@@ -65,6 +65,10 @@ impl Reporter {
         }
     }
 
+    pub fn has_written(&self) -> bool {
+        self.written.is_some()
+    }
+
     /// Logs each result once.
     pub fn log(&mut self, runs: &Runs<'_>) {
         for ((run, view), logged) in runs.plan.runs.iter().zip(runs.views()).zip(&mut self.logged) {
@@ -138,7 +142,7 @@ impl Reporter {
         let body = report.body(CHECK_BYTES - NOTICE_BYTES);
         let state = CheckState::new(Progress::Running, &report.title(), &body);
         let ledger = runs.tracker.ledger(net.now());
-        gate.own.record.ledger = Some(ledger.clone());
+        gate.own.note_ledger(ledger.clone(), runs.tracker.has_read_all());
         gate.write_or_replace(&state).await?;
         self.has_looked = false;
         self.written = Some(Written { at: net.now(), views, ledger, state });

@@ -1,5 +1,7 @@
 //! The loop: observe, ask the scheduler, act, report, sleep.
 
+use std::time::Duration;
+
 use futures_util::future::join;
 
 use super::finish::end_former_heads;
@@ -8,45 +10,72 @@ use super::progress::{POLLS_A_CHECK, Reporter};
 use super::run_checks::RunChecks;
 use super::runs::{self, Runs};
 use super::shutdown::{TIME_TO_CANCEL, TIME_TO_LOOK};
+use super::{notices, remarks};
 use crate::error::Error;
+use crate::gate::availability::OutageStep;
 use crate::gate::{Decision, Halt, Mode, Proof, Pull, RetryRequest, Stop, finish};
 use crate::report::Conclusion;
 use crate::rules::Job;
 use crate::schedule::Verdict;
 use crate::sha::Sha;
-use crate::time::{SECOND, between};
+use crate::time::{SECOND, between, later};
+
+/// After a head's first gate, Azure's own trigger has this many polls to start its runs, and at least two seconds.
+const POLLS_FOR_TRIGGERS: u32 = 12;
+
+/// Whether the job may queue runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Starts {
+    Allowed,
+    /// For a fork's head, of which only Azure's own runs can count so far.
+    NeedApproval,
+}
 
 pub(super) struct Reconciler<'f, 'g, 'r> {
     gate: &'f mut Gate<'g>,
     runs: &'f mut Runs<'r>,
     run_checks: &'f RunChecks,
+    starts: Starts,
     /// The merge commit that GitHub offered when the plan was made.
     offered: Option<Sha>,
     reporter: Reporter,
+    remarks: Vec<String>,
 }
 
 impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
-    pub fn new(gate: &'f mut Gate<'g>, runs: &'f mut Runs<'r>, run_checks: &'f RunChecks) -> Self {
+    pub fn new(
+        gate: &'f mut Gate<'g>,
+        runs: &'f mut Runs<'r>,
+        run_checks: &'f RunChecks,
+        starts: Starts,
+    ) -> Self {
         Self {
             offered: gate.own.pull.as_ref().and_then(Pull::merge),
             reporter: Reporter::new(runs.plan),
+            remarks: Vec::new(),
             gate,
             runs,
             run_checks,
+            starts,
         }
+    }
+
+    /// Notes that go with the verdict.
+    pub fn into_remarks(self) -> Vec<String> {
+        self.remarks
     }
 
     /// `jobs` are searched for earlier runs, besides the plan's own.
     pub async fn run(&mut self, jobs: &[Job]) -> Result<Decision, Halt> {
-        let result = match self.resume(jobs).await {
-            Ok(proof) => self.poll_to_the_end(proof).await,
+        let result = match Box::pin(self.resume(jobs)).await {
+            Ok(proof) => Box::pin(self.poll_to_the_end(proof)).await,
             Err(halt) => Err(halt),
         };
         match result {
             Err(Halt::Stop(Stop::Failed(Error::Interrupted)))
                 if self.runs.tracker.has_resumed() && self.gate.context.mode != Mode::Sweep =>
             {
-                Err(self.abandon().await.into())
+                Err(Box::pin(self.abandon()).await.into())
             }
             other => other,
         }
@@ -57,9 +86,9 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
         let context = self.gate.context;
         let net = &context.net;
         let search = runs::search(self.runs, jobs, self.gate.own.record.since);
-        let (found, proof) = join(search, self.gate.prove_or_reopen()).await;
+        let prove = async { (self.gate.prove_or_reopen().await, net.now()) };
+        let (searched, (proof, proved_at)) = join(search, prove).await;
         let proof = proof?;
-        let found = found?;
         let is_shared = self.gate.own.is_shared();
         if is_shared {
             self.run_checks.expect_others();
@@ -70,20 +99,14 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
             self.runs.expect_unseen_runs(2);
         }
         // Earlier runs are cancelled only if the gate still counts after they were seen.
-        let mut proof = (found.ours.is_empty() && !is_shared).then_some(proof);
-        let inherited = self.gate.own.inherited();
-        let began = net.now();
-        let is_fork = self.gate.own.pull.as_ref().is_some_and(Pull::is_from_fork);
-        let has_granted = runs::resume(self.runs, found, &inherited, is_fork).await?;
-        proof.take_if(|_| between(began, net.now()) >= SECOND);
-        // The request is spent before anything is tried, so that no later job grants it again.
-        if has_granted
-            || inherited.retry == RetryRequest::Retry
-            || !self.gate.own.has_stored_commit()
-        {
-            self.prove(proof.take()).await?;
-            self.reporter.write(self.gate, self.runs).await?;
-        }
+        let mut proof = (!searched.has_runs() && !is_shared).then_some(proof);
+        let tracker = &mut self.runs.tracker;
+        tracker.inherited = self.gate.own.inherited();
+        let for_triggers = net.intervals.poll.saturating_mul(POLLS_FOR_TRIGGERS).max(2 * SECOND);
+        tracker.triggers_until = later(tracker.inherited.since.unwrap_or(net.now()), for_triggers);
+        runs::absorb(self.runs, searched).await?;
+        proof.take_if(|_| between(proved_at, net.now()) >= SECOND);
+        proof = self.spend_requests(proof).await?;
         // The job before may just have made the same start, and lists take a moment to show one.
         if context.mode != Mode::Sweep
             && self.gate.own.follows_a_busy_job()
@@ -96,15 +119,31 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
         Ok(proof)
     }
 
+    /// Writes down what was granted before anything is tried, so that no later job grants it again.
+    async fn spend_requests(&mut self, proof: Option<Proof>) -> Result<Option<Proof>, Halt> {
+        let own = &self.gate.own;
+        let is_first = self.runs.tracker.has_resumed() && !self.reporter.has_written();
+        let is_due = is_first && (own.has_unspent_request() || !own.has_stored_commit());
+        if !is_due && !self.runs.has_granted {
+            return Ok(proof);
+        }
+        self.prove(proof).await?;
+        self.reporter.write(self.gate, self.runs).await?;
+        self.runs.has_granted = false;
+        Ok(None)
+    }
+
     async fn poll_to_the_end(&mut self, mut proof: Option<Proof>) -> Result<Decision, Halt> {
         let net = &self.gate.context.net;
         let mut away_since = None;
         let mut polls = 0;
         loop {
             let began = net.now();
-            match self.turn(polls, proof.take()).await {
+            let is_last = began >= net.deadline;
+            match Box::pin(self.turn(polls, is_last, proof.take())).await {
                 Ok(Some(decision)) => return Ok(decision),
                 Ok(None) => away_since = None,
+                // GitHub's outages, since each CI system's are tracked by itself.
                 Err(Halt::Stop(Stop::Failed(Error::Unavailable(message)))) => {
                     let away_for = between(*away_since.get_or_insert(began), net.now());
                     if away_for >= net.intervals.outage() || net.now() >= net.deadline {
@@ -114,41 +153,64 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
                 }
                 Err(halt) => return Err(halt),
             }
-            let pause = match self.runs.tracker.is_in_flux(net.now()) {
-                true => net.intervals.short_poll(),
-                false => net.intervals.poll.min(between(net.now(), net.deadline)),
-            };
-            net.pause(pause).await?;
+            let outages = self.runs.outages();
+            if let Some((_, outage, _)) = outages.iter().find(|it| it.2 == OutageStep::Stop) {
+                return Err(Error::Unavailable(outage.message.clone()).into());
+            }
+            self.runs.tracker.systems.values_mut().for_each(|system| system.end_turn());
+            let stay = self.reason_to_stay(outages.iter().any(|it| it.2 != OutageStep::GoOn));
+            if is_last && stay.is_none() {
+                self.prove(None).await?;
+                return Err(Stop::OutOfTime.into());
+            }
+            net.pause(stay.unwrap_or(net.intervals.poll.min(between(net.now(), net.deadline))))
+                .await?;
             polls += 1;
         }
     }
 
+    /// If something is about to happen that the job stays for even past its wait: the pause before the next look.
+    fn reason_to_stay(&self, has_open_outage: bool) -> Option<Duration> {
+        let net = &self.gate.context.net;
+        let tracker = &self.runs.tracker;
+        if has_open_outage || tracker.is_in_flux(net.now()) {
+            Some(net.intervals.short_poll())
+        } else {
+            let left = between(net.now(), tracker.triggers_until);
+            tracker.expects_triggers().then_some(net.intervals.poll.min(left))
+        }
+    }
+
     /// Before the first poll, the runs have just been observed.
-    async fn turn(&mut self, polls: u64, proof: Option<Proof>) -> Result<Option<Decision>, Halt> {
+    async fn turn(
+        &mut self,
+        polls: u64,
+        is_last: bool,
+        mut proof: Option<Proof>,
+    ) -> Result<Option<Decision>, Halt> {
         let context = self.gate.context;
-        let is_last = context.net.now() >= context.net.deadline;
         if polls > 0 {
             runs::poll(self.runs).await?;
+            proof = self.spend_requests(proof).await?;
         }
-        let verdict = self.act(proof).await?;
+        for (system, outage, step) in self.runs.outages() {
+            if step == OutageStep::GiveUpRuns {
+                context.net.log.warning(&outage.message);
+                self.runs.tracker.give_up(system, context.net.now());
+            }
+        }
+        let verdict = Box::pin(self.act(proof)).await?;
         let level = self.gate.own.record.options.failure_details;
-        self.runs.notes.explain(context, &self.runs.tracker.runs, level).await;
-        self.runs
-            .notes
-            .compare_with_target(context, self.runs.plan, &self.runs.tracker, level)
-            .await;
+        let Runs { notes, tracker, plan, .. } = self.runs;
+        notes.explain(context, &tracker.runs, level).await;
+        notes.compare_with_target(context, plan, tracker, level).await;
         self.reporter.log(self.runs);
         if let Some(verdict) = verdict {
-            let conclusion = match verdict {
-                Verdict::Passed => Conclusion::Success,
-                Verdict::NothingToRun => Conclusion::Neutral,
-                Verdict::Failed => Conclusion::Failure,
-            };
-            return Ok(Some(Decision::verdict(self.prove(None).await?, conclusion)));
+            return self.decide(verdict).await.map(Some);
         }
-        if is_last && !self.runs.tracker.is_in_flux(context.net.now()) {
-            self.prove(None).await?;
-            return Err(Stop::OutOfTime.into());
+        // Leaving writes the gate anyway.
+        if is_last && self.reason_to_stay(false).is_none() {
+            return Ok(None);
         }
         if polls > 0 && polls.is_multiple_of(POLLS_A_CHECK.into()) {
             self.gate.watch_or_reopen().await?;
@@ -156,8 +218,25 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
                 self.reporter.mend_status(self.gate).await;
             }
         }
-        self.reporter.report(self.gate, self.runs, self.run_checks).await?;
+        if self.runs.tracker.has_resumed() {
+            self.reporter.report(self.gate, self.runs, self.run_checks).await?;
+        }
         Ok(None)
+    }
+
+    async fn decide(&mut self, verdict: Verdict) -> Result<Decision, Halt> {
+        let Runs { context, plan, tracker, .. } = &*self.runs;
+        let record = &self.gate.own.record;
+        let status = remarks::status_on_merge(context, record, tracker.commit, &tracker.runs);
+        let failures = remarks::unplanned_failures(context, record, plan.rules, &tracker.runs);
+        let (status, failures) = join(status, failures).await;
+        self.remarks = status.into_iter().chain(failures).collect();
+        let conclusion = match verdict {
+            Verdict::Passed => Conclusion::Success,
+            Verdict::NothingToRun => Conclusion::Neutral,
+            Verdict::Failed => Conclusion::Failure,
+        };
+        Ok(Decision::verdict(self.prove(None).await?, conclusion))
     }
 
     /// Takes steps until the scheduler has none.
@@ -165,16 +244,25 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
         loop {
             runs::judge_failures(self.runs).await?;
             let schedule = self.runs.schedule();
-            if runs::adopt_unmarked(self.runs, &Vec::from_iter(schedule.starts())).await? {
+            let starts = Vec::from_iter(schedule.starts());
+            if runs::adopt_unmarked(self.runs, &starts).await? {
                 continue;
             }
             let surplus = self.runs.tracker.surplus();
             if surplus.is_empty() && schedule.steps.is_empty() {
                 return Ok(schedule.verdict);
             }
+            let level = self.gate.own.record.options.failure_details;
+            runs::prepare_retries(self.runs, &starts, level).await;
             let owned = self.prove(proof.take()).await?;
-            if schedule.has_starts() {
+            if !starts.is_empty() {
                 self.check_merge()?;
+                if self.starts == Starts::NeedApproval {
+                    return Err(Stop::Decided(notices::awaiting_approval(
+                        &self.gate.subject().head,
+                    ))
+                    .into());
+                }
             }
             let is_stale = runs::act(self.runs, owned, &surplus, &schedule.steps).await?;
             end_former_heads(self.gate.context, self.gate.subject(), &surplus).await;
@@ -222,7 +310,8 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
         if let Some(stop) = finish::handover(&self.gate.own) {
             return stop;
         }
-        TIME_TO_CANCEL.limit(net, runs::abandon(self.runs)).await;
-        Stop::job_cancelled()
+        let is_done = TIME_TO_CANCEL.limit(net, runs::abandon(self.runs)).await == Some(true);
+        self.gate.own.record.owes_cancels = !is_done;
+        Stop::job_cancelled(is_done)
     }
 }

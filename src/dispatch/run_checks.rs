@@ -42,6 +42,10 @@ fn state_of(plan: &Plan<'_>, run: RunId, view: &RunView) -> CheckState {
     }
 }
 
+fn is_for_failures_only(gate: &Gate<'_>, plan: &Plan<'_>) -> bool {
+    plan.runs.len() > MOST_CHECKS || gate.own.record.options.per_run_checks == PerRunChecks::Failed
+}
+
 fn name(gate: &Gate<'_>, run: &str) -> String {
     match format!("{} / {run}", gate.name()) {
         name if name.len() <= 255 => name,
@@ -77,9 +81,9 @@ pub struct RunChecks {
 }
 
 impl RunChecks {
-    /// In a large plan, which checks are wanted depends on which there are.
+    /// Where only failures get one, which checks are wanted depends on which there are.
     pub async fn prepare(&self, gate: &Gate<'_>, plan: &Plan<'_>) {
-        if plan.runs.len() > MOST_CHECKS {
+        if is_for_failures_only(gate, plan) {
             gate.context.net.within(15 * SECOND, self.catch_up(gate)).await;
         }
     }
@@ -92,21 +96,24 @@ impl RunChecks {
         views: &[RunView],
     ) -> Vec<(String, CheckState)> {
         let mode = gate.own.record.options.per_run_checks;
-        let is_large = plan.runs.len() > MOST_CHECKS;
+        let is_sparse = is_for_failures_only(gate, plan);
         let posted = self.posted.borrow();
         let mut wanted = Vec::new();
         let mut room = MOST_CHECKS.saturating_sub(posted.len());
         for (run, view) in views.iter().enumerate().filter(|_| mode != PerRunChecks::None) {
             let name = name(gate, &plan.runs[run].name);
-            if is_large && !posted.contains_key(&name) {
-                if room == 0 || !view.status.is_failure() {
+            if is_sparse && !posted.contains_key(&name) {
+                let is_tolerated = matches!(view.status, Status::Tolerated(_));
+                let is_due =
+                    view.status.is_failure() || is_tolerated && mode == PerRunChecks::Failed;
+                if room == 0 || !is_due {
                     continue;
                 }
                 room -= 1;
             }
             wanted.push((name, state_of(plan, run, view)));
         }
-        if mode == PerRunChecks::All && !is_large {
+        if mode == PerRunChecks::All && !is_sparse {
             let neutral = |summary: &str| {
                 CheckState::new(Progress::Ended(Conclusion::Neutral), "Not run", summary)
             };

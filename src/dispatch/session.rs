@@ -1,58 +1,29 @@
 //! One job's work on one gate: plan, reconcile, and plan again until something stops it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+
+use futures_util::future::join;
 
 use super::context::Context;
-use super::finish::{self, Finisher, Leftovers};
+use super::finish::{Finisher, Leftovers};
 use super::gate_check::Gate;
 use super::merge::{self, Hint, Merge};
 use super::outcome::{Outcome, RenderedReport};
 use super::plan_inputs::PlanInputs;
-use super::reconcile::Reconciler;
+use super::reconcile::{Reconciler, Starts};
 use super::run_checks::RunChecks;
 use super::runs::Runs;
-use super::trigger::Opening;
-use super::{cancel, notices};
+use super::{cancel, notices, remarks};
 use crate::digest::Digest;
-use crate::error::{Error, Result};
+use crate::error::Error;
+use crate::gate::waiver::Role;
 use crate::gate::{
-    Decision, Halt, Ledger, Mode, ObservedRun, OwnGate, Proof, Pull, RetryRequest, RulesFrom,
-    RulesSource, Stop, TrackedRun, comment,
+    Decision, Halt, Ledger, ObservedRun, OwnGate, Pull, RetryRequest, RulesFrom, RulesSource, Stop,
+    TrackedRun,
 };
 use crate::plan::Plan;
-use crate::report::{Conclusion, fenced, terminal};
-use crate::rules::Job;
-use crate::sha::Sha;
-use crate::time::SECOND;
-
-const MOST_MERGES_CHECKED: usize = 3;
-
-pub(super) async fn open_and_run(context: &Context, opening: Opening) -> Result<Outcome> {
-    let Opening { record, pull, earlier, hint, trouble } = opening;
-    let lacks_secrets = record.rules.as_ref().is_some_and(|rules| rules.source == RulesFrom::Built)
-        && pull.as_ref().is_some_and(Pull::is_from_fork);
-    let mut gate = Gate::new(context, OwnGate::new(record, pull));
-    if let Err(error) = gate.open("Reading the changes and the rules.").await {
-        finish::withdraw(&gate, &error).await;
-        return Err(match error {
-            Error::Refused { message, .. } if lacks_secrets => Error::Input(format!(
-                "this pull request comes from a fork, whose `pull_request` job has no secrets and cannot write checks; run the action on `pull_request_target` and `issue_comment` instead\n{message}"
-            )),
-            other => other,
-        });
-    }
-    gate.own.note_siblings(earlier);
-    // Opening may have sat out what kept the pull request from being read.
-    let trouble = match trouble {
-        Some(Error::Unavailable(_)) => gate.refresh().await.err(),
-        other => other,
-    };
-    let session = Session { hint, ..Session::new(gate) };
-    Ok(match trouble {
-        Some(error) => session.finish(error.into()).await,
-        None => session.run().await,
-    })
-}
+use crate::report::{Conclusion, terminal};
+use crate::rules::{Job, StartedBy};
 
 pub(super) struct Session<'a> {
     context: &'a Context,
@@ -68,7 +39,7 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(gate: Gate<'a>) -> Self {
+    pub fn new(gate: Gate<'a>, hint: Option<Hint>) -> Self {
         Self {
             context: gate.context,
             run_checks: RunChecks::default(),
@@ -76,12 +47,12 @@ impl<'a> Session<'a> {
             report: RenderedReport::default(),
             jobs: Vec::new(),
             leftovers: Leftovers::None,
-            hint: None,
+            hint,
             gate,
         }
     }
 
-    /// Its two parts are boxed, since a debug build would otherwise overflow a thread's stack.
+    /// Its parts are boxed, since a debug build would otherwise overflow a thread's stack.
     pub async fn run(mut self) -> Outcome {
         loop {
             match Box::pin(self.plan_and_reconcile()).await {
@@ -91,18 +62,10 @@ impl<'a> Session<'a> {
             }
             self.context.net.log.info("Planning again, since the pull request has changed.");
             self.gate.own.note_replan();
-            // A merge commit that was remade brings its own rules, except to a comment or a sweep.
-            let keeps_rules = self.gate.own.borrows_rules() || self.context.mode == Mode::Sweep;
-            if let Some(rules) = &mut self.gate.own.record.rules
-                && !keeps_rules
-                && rules.source == RulesFrom::Built
-            {
-                rules.commit = None;
-            }
         }
     }
 
-    async fn finish(self, stop: Stop) -> Outcome {
+    pub async fn finish(self, stop: Stop) -> Outcome {
         let Self { gate, run_checks, report, tracked, jobs, leftovers, .. } = self;
         let finisher = Finisher { gate, run_checks, report, tracked, jobs, leftovers };
         Box::pin(finisher.finish(stop)).await
@@ -111,64 +74,124 @@ impl<'a> Session<'a> {
     async fn plan_and_reconcile(&mut self) -> Result<Decision, Halt> {
         self.context.check_inputs()?;
         self.gate.own.inherit();
-        self.stop_if_withdrawn().await?;
+        Box::pin(self.stop_short()).await?;
         self.leftovers = Leftovers::Outdated;
-        let is_trusted = self.vet_fork().await?;
+        let is_trusted = Box::pin(self.vet_fork()).await?;
         let merge = self.wait_for_merge().await?;
-        let subject = self.gate.subject().clone();
-        let base = self.gate.own.record.base.clone();
-        let source = self.rules_source(is_trusted);
-        let inputs = PlanInputs::read(self.context, &subject, merge, base, source).await?;
+        let inputs = Box::pin(self.read_inputs(merge.as_ref(), is_trusted)).await?;
         self.remember(&inputs);
-
-        let OwnGate { record, pull, .. } = &self.gate.own;
-        let plan = inputs.plan(&subject, pull.as_ref(), &record.components, &record.requested)?;
+        let plan = inputs.plan(&self.gate.own.record, self.gate.own.pull.as_ref())?;
         self.context.net.log.info(&terminal::uncoloured(&plan));
-        let may_run = is_trusted || record.approved;
-        if plan.is_rejected() || plan.runs.is_empty() || !may_run {
-            self.report = RenderedReport::new(&plan, None, &subject, &inputs.commit);
-            self.warn_of_statuses([&inputs.commit]).await;
-            let proof = self.gate.prove_or_reopen().await?;
-            return Ok(self.decide_without_runs(proof, &plan));
+        let starts = match is_trusted || self.gate.own.record.approved {
+            true => Starts::Allowed,
+            false => Starts::NeedApproval,
+        };
+        let lacks_approval = starts == Starts::NeedApproval
+            && plan.stages.iter().any(|stage| stage.started_by != StartedBy::Azure);
+        if plan.is_rejected() || plan.runs.is_empty() || lacks_approval {
+            Box::pin(self.decide_without_runs(&plan, &inputs)).await
+        } else {
+            Box::pin(self.reconcile(&plan, &inputs, starts)).await
         }
+    }
 
+    async fn reconcile(
+        &mut self,
+        plan: &Plan<'_>,
+        inputs: &PlanInputs,
+        starts: Starts,
+    ) -> Result<Decision, Halt> {
+        let subject = self.gate.subject().clone();
         let pull = self.gate.own.pull.clone();
-        let mut runs =
-            Runs::new(self.context, &plan, &inputs, &subject, pull, &self.tracked).await?;
-        let result =
-            Reconciler::new(&mut self.gate, &mut runs, &self.run_checks).run(&self.jobs).await;
+        let mut runs = Runs::new(self.context, plan, inputs, &subject, pull, &self.tracked)?;
+        let mut reconciler = Reconciler::new(&mut self.gate, &mut runs, &self.run_checks, starts);
+        let mut result = reconciler.run(&self.jobs).await;
+        let remarks = reconciler.into_remarks();
         let views = runs.views();
-        self.report = RenderedReport::new(&plan, Some(&views), &subject, &inputs.commit);
+        self.report = RenderedReport::new(plan, Some(&views), &subject, &inputs.commit);
         let tracker = runs.tracker;
-        self.leftovers = Leftovers::None;
+        let waived = notices::waived(plan, &views, &self.gate.own.record.waivers);
+        for note in waived.into_iter().chain(remarks).chain(notices::different_merges(&tracker)) {
+            self.report.add_note(&note);
+        }
+        if let Ok(Decision { conclusion: Conclusion::Failure, notice, .. }) = &mut result {
+            *notice = notices::next_step(plan, &views, &subject, inputs.waivers());
+        }
         if tracker.has_resumed() {
-            self.report.run_checks = self.run_checks.wanted(&self.gate, &plan, &views);
-            self.gate.own.record.ledger = Some(tracker.ledger(self.context.net.now()));
-            if tracker.may_have_unseen_runs() {
-                self.leftovers = Leftovers::Unplanned;
-            }
+            self.report.run_checks = self.run_checks.wanted(&self.gate, plan, &views);
+            self.gate
+                .own
+                .note_ledger(tracker.ledger(self.context.net.now()), tracker.has_read_all());
         }
-        if result.is_ok() {
-            let own_runs = tracker.runs.iter().filter(|run| run.reused().is_none());
-            let built = own_runs.filter_map(|tracked| Some(&tracked.current()?.commit));
-            self.warn_of_statuses([&inputs.commit].into_iter().chain(built)).await;
-        }
-        self.tracked = tracker.runs.into_iter().map(|run| (run.definition, run)).collect();
+        self.leftovers = match tracker.has_read_all() && tracker.may_have_unseen_runs() {
+            true => Leftovers::Unplanned,
+            false => Leftovers::None,
+        };
+        let is_known = |run: &&TrackedRun| tracker.has_read(run.system.name) || run.attempts() > 0;
+        let known = tracker.runs.iter().filter(is_known);
+        self.tracked = known.map(|run| (run.definition, run.clone())).collect();
         result
     }
 
-    /// Says in the report if one of a pull request's test merges has a commit status.
-    async fn warn_of_statuses(&mut self, merges: impl IntoIterator<Item = &Sha>) {
-        let Context { net, github, .. } = self.context;
-        let merges = merges.into_iter().filter(|_| self.gate.own.pull.is_some());
-        for merge in BTreeSet::from_iter(merges).into_iter().take(MOST_MERGES_CHECKED) {
-            // A job without the permission cannot tell, and has had its warning.
-            let statuses =
-                net.within(2 * SECOND, github.statuses(merge)).await.and_then(Result::ok);
-            let names = Vec::from_iter(statuses.into_iter().flatten().map(|(name, _)| name));
-            if !names.is_empty() {
-                return self.report.add_note(&notices::status_on_test_merge(merge, &names));
+    async fn decide_without_runs(
+        &mut self,
+        plan: &Plan<'_>,
+        inputs: &PlanInputs,
+    ) -> Result<Decision, Halt> {
+        let context = self.context;
+        let record = &self.gate.own.record;
+        self.report = RenderedReport::new(plan, None, &record.subject, &inputs.commit);
+        if plan.runs.is_empty() {
+            let status = remarks::status_on_merge(context, record, &inputs.commit, &[]);
+            let failures = remarks::unplanned_failures(context, record, plan.rules, &[]);
+            let (status, failures) = join(status, failures).await;
+            status.iter().chain(&failures).for_each(|note| self.report.add_note(note));
+        }
+        let proof = self.gate.prove_or_reopen().await?;
+        if plan.is_rejected() {
+            return Ok(Decision::verdict(proof, Conclusion::Failure));
+        }
+        if !plan.runs.is_empty() {
+            return Ok(notices::awaiting_approval(&self.gate.subject().head));
+        }
+        self.tracked.clear();
+        self.leftovers = Leftovers::Unplanned;
+        self.gate.own.record.ledger = Some(Ledger::default());
+        self.report.run_checks = self.run_checks.wanted(&self.gate, plan, &[]);
+        Ok(Decision::verdict(proof, Conclusion::Neutral))
+    }
+
+    /// A comment on a head without a gate cannot know which rules its workflow would have read, so it
+    /// takes the version that plans everything that the other does.
+    async fn read_inputs(
+        &self,
+        merge: Option<&Merge>,
+        is_trusted: bool,
+    ) -> Result<PlanInputs, Halt> {
+        let OwnGate { record, pull, .. } = &self.gate.own;
+        let source = self.rules_source(is_trusted);
+        let read = |source| PlanInputs::read(self.context, record, merge, source);
+        let target = read(source.clone()).await;
+        // Anyone who can write can pass a job token's gate anyway. An App's must not be weakened by an edit.
+        let is_strict = self.context.github.is_app();
+        let built = || read(RulesSource { source: RulesFrom::Built, ..source.clone() });
+        match target {
+            _ if record.rules.is_some() || !is_trusted => Ok(target?),
+            Err(Error::Input(_) | Error::Rules(_)) if !is_strict => Ok(built().await?),
+            Ok(target) if target.has_two_versions() => {
+                let built = built().await?;
+                let own_plan = built.plan(record, pull.as_ref())?;
+                let target_plan = target.plan(record, pull.as_ref())?;
+                if own_plan.covers(&target_plan, is_strict) {
+                    Ok(built)
+                } else if target_plan.covers(&own_plan, true) {
+                    Ok(target)
+                } else {
+                    let notice = notices::unknown_rules_in_force();
+                    Err(Stop::decided(Conclusion::Failure, "No gate to continue", notice).into())
+                }
             }
+            other => Ok(other?),
         }
     }
 
@@ -186,18 +209,27 @@ impl<'a> Session<'a> {
 
     fn rules_source(&self, is_trusted: bool) -> RulesSource {
         let known = self.gate.own.record.rules.clone();
-        let path = known.as_ref().map_or(&self.context.rules_path, |known| &known.path).clone();
-        let known = known.filter(|known| is_trusted || known.source == RulesFrom::Target);
-        known.unwrap_or(RulesSource { path, source: RulesFrom::Target, commit: None })
+        let known = known.unwrap_or(self.context.rules_from(RulesFrom::Target));
+        RulesSource { source: if is_trusted { known.source } else { RulesFrom::Target }, ..known }
     }
 
-    /// A cancel command and a skipped draft need no plan.
-    async fn stop_if_withdrawn(&mut self) -> Result<(), Halt> {
+    /// A cancel command, a second rules file and a skipped draft need no plan.
+    async fn stop_short(&mut self) -> Result<(), Halt> {
         let is_cancel = self.gate.own.record.retry == RetryRequest::Cancel;
+        if let Some(paths) = self.gate.own.two_rules_files().filter(|_| !is_cancel) {
+            self.leftovers = Leftovers::None;
+            self.report.clear_text();
+            let title = "Two rules files under one check name";
+            return Err(
+                Stop::decided(Conclusion::Failure, title, notices::two_rules_files(paths)).into()
+            );
+        }
         if !is_cancel && !self.gate.own.is_skipped_draft() {
             return Ok(());
         }
-        self.cancel_without_plan(|_| true).await?;
+        let cancelled = self.cancel_without_plan(|_| true).await;
+        self.gate.own.record.owes_cancels = matches!(cancelled, Err(Halt::Stop(Stop::Failed(_))));
+        cancelled?;
         if is_cancel {
             let notice =
                 "The runs were cancelled by a comment. Comment `/azure-ci retry` to go on.";
@@ -215,18 +247,18 @@ impl<'a> Session<'a> {
     ) -> Result<(), Halt> {
         let record = &self.gate.own.record;
         if self.jobs.is_empty() {
-            let mut source = self.rules_source(false);
-            source.commit = record.rules.as_ref().and_then(|rules| rules.commit.clone());
-            self.jobs = cancel::read_listed_jobs(self.context, &record.subject, &source).await;
+            let is_fork = self.gate.own.pull.as_ref().is_some_and(Pull::is_from_fork);
+            let source = self.rules_source(!is_fork);
+            self.jobs = cancel::read_listed_jobs(self.context, record, &source).await;
         }
-        let mut runs =
-            cancel::find(self.context, &record.subject, &self.jobs, record.since).await?;
-        runs.retain(|run| run.is_going() && is_unwanted(run));
+        let (mut runs, searched) =
+            cancel::find(self.context, &record.subject, &self.jobs, record.since).await;
+        runs.retain(is_unwanted);
         if !runs.is_empty() {
             let proof = self.gate.prove_or_reopen().await?;
             cancel::cancel_as_owner(self.context, proof, &runs).await?;
         }
-        Ok(())
+        Ok(searched?)
     }
 
     /// Whether the head's author could have pushed it here.
@@ -243,7 +275,7 @@ impl<'a> Session<'a> {
             other => other?,
         }
         Ok(match pull.head_owner() {
-            Some(owner) => self.context.github.can_write(owner).await?,
+            Some(owner) => self.context.github.role(owner).await? >= Role::Write,
             None => false,
         })
     }
@@ -262,23 +294,5 @@ impl<'a> Session<'a> {
             self.gate.prove_or_reopen().await?;
         }
         Ok(None)
-    }
-
-    fn decide_without_runs(&mut self, proof: Proof, plan: &Plan<'_>) -> Decision {
-        if plan.is_rejected() {
-            return Decision::verdict(proof, Conclusion::Failure);
-        }
-        if plan.runs.is_empty() {
-            self.tracked.clear();
-            self.leftovers = Leftovers::Unplanned;
-            self.gate.own.record.ledger = Some(Ledger::default());
-            self.report.run_checks = self.run_checks.wanted(&self.gate, plan, &[]);
-            return Decision::verdict(proof, Conclusion::Neutral);
-        }
-        let notice = format!(
-            "This change comes from a fork, and its runs would get the pipelines' secrets. Once you have reviewed it, and if you can write here, comment:\n\n{}",
-            fenced(&comment::approval(&self.gate.subject().head))
-        );
-        Decision::new(Conclusion::ActionRequired, "Awaiting a maintainer's approval", notice)
     }
 }

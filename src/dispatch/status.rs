@@ -1,8 +1,8 @@
 //! Reading and writing a gate's commit status, where the job has one to write.
 
-use super::context::Context;
+use super::context::{Context, GateSite};
 use crate::error::Result;
-use crate::gate::{CommitStatus, Key, Mode};
+use crate::gate::{CommitStatus, Mode};
 use crate::net::Call;
 
 /// How hard a status is tried.
@@ -17,7 +17,7 @@ pub(super) enum Need {
 /// Workflows written for version 1.0 lack the permission, and go on without a status.
 pub(super) async fn write(
     context: &Context,
-    key: &Key,
+    site: &GateSite,
     status: &CommitStatus,
     need: Need,
 ) -> Result<()> {
@@ -29,8 +29,7 @@ pub(super) async fn write(
         Need::Vital if context.mode == Mode::Sweep => |call| call,
         Need::Vital => Call::last,
     };
-    let name = context.gate_name(key.origin);
-    match context.github.create_status(&key.head, &name, status, effort).await {
+    match context.github.create_status(&site.head, &site.name, status, effort).await {
         Err(error) if matches!(error.status(), Some(403 | 404)) => {
             if context.writes_statuses.replace(false) {
                 context.net.log.warning(
@@ -44,9 +43,9 @@ pub(super) async fn write(
 }
 
 /// `None` if the commit has none of the gate's name, in which GitHub ignores case.
-pub(super) async fn read(context: &Context, key: &Key) -> Result<Option<CommitStatus>> {
-    let name = context.gate_name(key.origin).to_lowercase();
-    let mut statuses = match context.github.statuses(&key.head).await {
+pub(super) async fn read(context: &Context, site: &GateSite) -> Result<Option<CommitStatus>> {
+    let name = site.name.to_lowercase();
+    let mut statuses = match context.github.statuses(&site.head).await {
         // Without the permission there is none to see, and the next write says so.
         Err(error) if matches!(error.status(), Some(403 | 404)) => Vec::new().into_iter(),
         other => other?.into_iter(),

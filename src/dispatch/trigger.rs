@@ -8,12 +8,15 @@ use super::outcome::Outcome;
 use crate::error::{Error, Exit, Result};
 use crate::gate::{GateCheck, Pull, Record, RulesFrom, Subject};
 use crate::sha::Sha;
+use crate::time::later;
 
 pub enum Trigger {
     PullRequest(Box<PullEvent>),
     Comment(Comment),
     /// A merge group, a push, a schedule or a manual start.
     Commit(Subject),
+    /// A merge group has left the queue.
+    GroupDestroyed(Subject),
     /// With the reason.
     Nothing(&'static str),
 }
@@ -32,10 +35,14 @@ pub enum Change {
     Opened,
     /// With the head before.
     Pushed(Option<Sha>),
-    Retargeted,
+    /// With the target before.
+    Retargeted(String),
     Reopened,
     /// No longer a draft.
     Ready,
+    Drafted,
+    Labeled(String),
+    Unlabeled(String),
     Closed,
     Other,
 }
@@ -74,21 +81,38 @@ impl Admission {
     }
 }
 
-/// The pull request as it is now. The API can lag behind an event, so a difference is given time to go.
+impl PullEvent {
+    /// Whether `pull` is as it was before this event.
+    fn is_missing_from(&self, pull: &Pull) -> bool {
+        match &self.change {
+            Change::Pushed(before) => before.as_ref() == Some(&pull.head.sha),
+            Change::Retargeted(before) => *before == pull.base.branch,
+            Change::Reopened => !pull.is_open(),
+            Change::Ready => pull.draft,
+            Change::Drafted => !pull.draft,
+            Change::Labeled(name) => !pull.labels().contains(name),
+            Change::Unlabeled(name) => pull.labels().contains(name),
+            Change::Closed => pull.is_open(),
+            Change::Opened | Change::Other => false,
+        }
+    }
+}
+
+/// The pull request as it is now. The API can lag behind an event, so the later of the two counts.
 pub(super) async fn live_pull(context: &Context, event: &PullEvent) -> Result<Pull> {
-    let mut looks = 0;
+    let net = &context.net;
+    let give_up = later(net.now(), net.intervals.write_lag() * 2);
     loop {
         let pull = context.github.pull(event.pull.number).await?;
-        let agrees = match event.pull.is_open() {
-            true => pull.supersedes(&event.pull.subject()).is_none(),
-            false => !pull.is_open(),
-        };
-        looks += 1;
-        let is_behind = event.change == Change::Pushed(Some(pull.head.sha.clone()));
-        if agrees || looks >= if is_behind { 20 } else { 3 } {
+        if pull.is_older_than(&event.pull) {
+            return Ok(event.pull.without_merge());
+        }
+        // Times have whole seconds, so within one, only waiting tells a lag from a change back.
+        let may_lag = !event.pull.is_older_than(&pull) && event.is_missing_from(&pull);
+        if !may_lag || net.now() >= give_up {
             return Ok(pull);
         }
-        context.net.pause(context.net.intervals.short_poll()).await?;
+        net.pause(net.intervals.short_poll()).await?;
     }
 }
 

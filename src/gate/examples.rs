@@ -102,7 +102,7 @@ pub fn tracked() -> TrackedRun {
 /// A real run for a planned one, queued at second 100.
 pub fn observed(tracked: &TrackedRun, id: u64, attempt: u32, state: State) -> ObservedRun {
     let link = Link { id: Some(id), url: format!("run/{id}") };
-    let mark = tracked.mark(attempt);
+    let mark = Mark { timeout: Some(tracked.timeout), ..tracked.mark(attempt) };
     ObservedRun {
         state,
         ..ObservedRun::new(tracked.job.clone(), id, mark, sha('c'), at(100), link)

@@ -3,13 +3,18 @@
 #[cfg(test)]
 mod tests;
 
+use super::observed_run::ObservedRun;
 use super::ownership::{OwnGate, Proof};
 use super::pull::Superseded;
+use super::tracked_run::TrackedRun;
 use crate::error::{Error, Exit};
 use crate::report::Conclusion;
 
 /// After this many sweeps in a row that found a service away, the gate fails.
 const MOST_STALLS: u32 = 8;
+
+pub const NOT_ALL_CANCELLED: &str =
+    "Some of its runs may still be going, since not all could be reached. A sweep cancels them.";
 
 /// What a job does with a gate that is unfinished when it stops waiting.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +23,13 @@ pub enum Mode {
     Detach,
     /// The job takes one step and waits for nothing.
     Sweep,
+}
+
+/// What a job does once a newer gate has taken over.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WhenReplaced {
+    Wait,
+    Leave,
 }
 
 /// Why the work on a gate stops.
@@ -53,8 +65,8 @@ pub struct Decision {
 pub enum Authority {
     /// The gate, the runs' checks, earlier gates and leftover runs.
     Owner,
-    /// The gate and the runs' checks.
-    Superseded,
+    /// The gate, the runs' checks, and the runs that `useless_runs` gives.
+    Superseded(Superseded),
     /// Only its own gate.
     TakenOver,
 }
@@ -84,13 +96,6 @@ pub enum Trouble {
     InSweep(Error),
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct FinishFacts {
-    pub awaits_runs: bool,
-    /// How many sweeps in a row have found a service away.
-    pub stalls: u32,
-}
-
 /// How much longer a job can stay.
 #[derive(Clone, Copy, PartialEq)]
 pub enum TimeLeft {
@@ -115,9 +120,12 @@ impl Stop {
         Self::Decided(Decision::new(conclusion, title, notice))
     }
 
-    pub fn job_cancelled() -> Self {
-        let notice =
-            "The job was cancelled, and so were its runs. Re-run it, or comment `/azure-ci retry`.";
+    pub fn job_cancelled(are_runs_cancelled: bool) -> Self {
+        let what = match are_runs_cancelled {
+            true => "The job was cancelled, and so were its runs.".to_owned(),
+            false => format!("The job was cancelled. {NOT_ALL_CANCELLED}"),
+        };
+        let notice = format!("{what} Re-run it, or comment `/azure-ci retry`.");
         Self::decided(Conclusion::Cancelled, "Cancelled", notice)
     }
 }
@@ -134,7 +142,8 @@ impl<Cause: Into<Stop>> From<Cause> for Halt {
     }
 }
 
-pub fn finish(stop: Stop, mode: Mode, facts: FinishFacts) -> Finish {
+/// `stalls` counts the sweeps in a row that have found a service away.
+pub fn finish(stop: Stop, mode: Mode, stalls: u32) -> Finish {
     match (stop, mode) {
         (Stop::Decided(decision), _) => Finish::Conclude(decision, Authority::Owner),
         (Stop::Superseded(how), _) => superseded(how),
@@ -152,11 +161,11 @@ pub fn finish(stop: Stop, mode: Mode, facts: FinishFacts) -> Finish {
             Finish::Leave(Exit::DidNotPass, "Interrupted")
         }
         (Stop::Failed(Error::Interrupted), _) => Finish::CancelRuns,
-        (Stop::Failed(error @ Error::Unavailable(_)), Mode::Detach) if facts.awaits_runs => {
+        (Stop::Failed(error @ Error::Unavailable(_)), Mode::Detach) => {
             Finish::Detach(Some(Trouble::InJob(error)))
         }
         (Stop::Failed(error @ (Error::Unavailable(_) | Error::Credential(_))), Mode::Sweep)
-            if facts.stalls < MOST_STALLS =>
+            if stalls < MOST_STALLS =>
         {
             Finish::Detach(Some(Trouble::InSweep(error)))
         }
@@ -167,11 +176,11 @@ pub fn finish(stop: Stop, mode: Mode, facts: FinishFacts) -> Finish {
 fn superseded(how: Superseded) -> Finish {
     let notice = format!("{}, so this check no longer counts.", how.title());
     let decision = Decision::new(Conclusion::Cancelled, how.title(), notice);
-    Finish::Conclude(decision, Authority::Superseded)
+    Finish::Conclude(decision, Authority::Superseded(how))
 }
 
 /// For a job whose gate was taken over, and which ends as the newer one does. `Mirror` asks for another look.
-pub fn mirror(gate: &OwnGate, mode: Mode, time_left: TimeLeft) -> Finish {
+pub fn mirror(gate: &OwnGate, mode: Mode, when: WhenReplaced, time_left: TimeLeft) -> Finish {
     let conclude = |conclusion, title| {
         let notice = "A newer check of this name took over, and has the report.";
         Finish::Conclude(Decision::new(conclusion, title, notice), Authority::TakenOver)
@@ -183,12 +192,12 @@ pub fn mirror(gate: &OwnGate, mode: Mode, time_left: TimeLeft) -> Finish {
     let Some(newer) = gate.successor().filter(|newer| newer.mark.key == gate.mark.key) else {
         return conclude(Conclusion::Cancelled, "Superseded");
     };
+    let is_done_waiting = when == WhenReplaced::Leave
+        || mode == Mode::Detach && (newer.is_detached() || time_left == TimeLeft::None);
     match (newer.conclusion, time_left) {
         (Some(conclusion), _) => conclude(conclusion, "Decided by a newer check"),
         (None, TimeLeft::Signalled) => conclude(Conclusion::Cancelled, "Cancelled"),
-        _ if mode == Mode::Detach && (newer.is_detached() || time_left == TimeLeft::None) => {
-            Finish::Leave(Exit::Passed, "Left to a newer check of this name")
-        }
+        _ if is_done_waiting => Finish::Leave(Exit::Passed, "Left to a newer check of this name"),
         (None, TimeLeft::None) => conclude(Conclusion::TimedOut, "Timed out"),
         (None, TimeLeft::Some) => Finish::Mirror,
     }
@@ -196,7 +205,19 @@ pub fn mirror(gate: &OwnGate, mode: Mode, time_left: TimeLeft) -> Finish {
 
 /// Why a cancelled job leaves its runs alone, if it does: another job has a use for them.
 pub fn handover(gate: &OwnGate) -> Option<Stop> {
-    // No other job is needed to clear a closed pull request.
-    let superseded = gate.superseded().filter(|how| *how != Superseded::Closed);
+    let superseded =
+        gate.superseded().filter(|how| matches!(how, Superseded::Pushed | Superseded::Retargeted));
     superseded.map(Stop::Superseded).or(gate.successor().map(|_| Stop::TakenOver))
+}
+
+/// The runs that a superseded job cancels itself, since no other job may come: a push can say `[skip ci]`, or conflict.
+pub fn useless_runs<'r>(
+    gate: &OwnGate,
+    how: Superseded,
+    runs: impl Iterator<Item = &'r TrackedRun>,
+) -> Vec<&'r ObservedRun> {
+    // The subject may have come back, to a newer gate that has adopted them.
+    let runs = runs.filter(|_| gate.successor().is_none_or(|it| it.mark.key != gate.mark.key));
+    let may_be_reused = |run: &&TrackedRun| how == Superseded::Pushed && run.is_reusable;
+    runs.filter(|run| !may_be_reused(run)).filter_map(TrackedRun::awaited).collect()
 }

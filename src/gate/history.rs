@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::mark::CheckMark;
+use super::mark::{CheckMark, Mark};
+use super::observed_run::{ObservedRun, Unmarked};
+use super::pull::Pull;
 use super::record::{LedgerEntry, Record, RetryRequest, RulesSource};
+use super::waiver::Waiver;
 use crate::digest::Digest;
-use crate::report::Conclusion;
+use crate::report::{Conclusion, Link};
 use crate::sha::Sha;
 
 /// A gate as GitHub has it.
@@ -25,6 +28,29 @@ pub struct GateCheck {
 }
 
 impl GateCheck {
+    pub fn is_ahead_of(&self, pull: &Pull) -> bool {
+        self.record.as_ref().is_some_and(|record| record.is_ahead_of(pull))
+    }
+
+    /// The run as ours, if this gate started it and so has its id.
+    pub fn recognise(&self, run: &Unmarked) -> Option<ObservedRun> {
+        let mut entries = self.record.as_ref()?.ledger.as_ref()?.runs.iter();
+        let (definition, entry) = entries.find(|(_, entry)| {
+            entry.id == Some(run.id) && entry.reused.is_none() && !entry.is_triggered
+        })?;
+        let mark = Mark::new(self.mark.key.clone(), *definition, entry.attempt);
+        let mark = Mark { given: entry.given, ..mark };
+        let link = Link { id: Some(run.id), url: String::new() };
+        Some(ObservedRun::new(run.job.clone(), run.id, mark, run.commit.clone(), run.queued, link))
+    }
+
+    /// Whether the run stands for one of its plan's.
+    pub fn names(&self, run: &ObservedRun) -> bool {
+        let ledger = self.record.as_ref().and_then(|record| record.ledger.as_ref());
+        let entry = ledger.and_then(|ledger| ledger.runs.get(&run.mark.definition));
+        entry.is_some_and(|entry| entry.id == Some(run.id))
+    }
+
     pub fn is_detached(&self) -> bool {
         self.record.as_ref().is_some_and(|record| record.owner.detached)
     }
@@ -53,9 +79,11 @@ pub struct InheritedState {
     pub min_base: MinBase,
     /// What was asked and not yet acted on.
     pub retry: RetryRequest,
+    pub rebuild: BTreeSet<String>,
+    pub waivers: Vec<Waiver>,
     pub entries: BTreeMap<Digest, LedgerEntry>,
     /// The definitions in the last plan, if they are known.
-    pub last_plan: Option<BTreeSet<Digest>>,
+    last_plan: Option<BTreeSet<Digest>>,
 }
 
 impl InheritedState {
@@ -86,7 +114,19 @@ impl InheritedState {
         inherited
     }
 
+    /// Whether the last plan lacked the run, so that we may have cancelled it as surplus.
+    pub fn was_dropped(&self, definition: Digest) -> bool {
+        self.last_plan.as_ref().is_some_and(|plan| !plan.contains(&definition))
+    }
+
     fn add(&mut self, record: &Record) {
+        for waiver in &record.waivers {
+            match self.waivers.iter_mut().find(|known| known.is_same(waiver)) {
+                Some(known) => known.is_applied |= waiver.is_applied,
+                None => self.waivers.push(waiver.clone()),
+            }
+        }
+        self.rebuild.extend(record.rebuild.iter().cloned());
         self.since = Some(self.since.map_or(record.since, |since| since.min(record.since)));
         self.approved |= record.approved;
         self.commits.extend(record.commits.iter().cloned());
@@ -109,6 +149,7 @@ impl InheritedState {
             (before, now) => before.max(now),
         };
         if let Some(ledger) = &record.ledger {
+            self.rebuild.clear();
             self.last_plan = (!ledger.is_partial).then(|| ledger.runs.keys().copied().collect());
             for (definition, entry) in &ledger.runs {
                 let known = self.entries.entry(*definition).or_default();

@@ -2,11 +2,15 @@
 //!
 //! Every stored format carries a version, and every later release must read it.
 
+pub mod availability;
 pub mod comment;
+pub mod due;
 #[cfg(test)]
 mod examples;
 pub mod finish;
+mod given;
 mod history;
+pub mod lost_starts;
 mod mark;
 mod observed_run;
 mod ownership;
@@ -17,16 +21,17 @@ mod status;
 mod subject;
 mod tracked_run;
 mod tracker;
+pub mod waiver;
 
-pub use finish::{Authority, Decision, Halt, Mode, Stop};
+pub use finish::{Authority, Decision, Halt, Mode, Stop, WhenReplaced};
 pub use history::{GateCheck, InheritedState};
 pub use mark::{CheckKind, CheckMark, Mark, Retry, Scope};
 pub use observed_run::{Found, ObservedRun, Start, SystemTraits, Unmarked};
 pub use ownership::{OwnGate, Ownership, Proof};
 pub use pull::{Pull, Superseded};
-pub use record::{DetailLevel, Drafts, Options, PerRunChecks};
-pub use record::{Forced, Ledger, Owner, Record, RetryRequest, RulesFrom, RulesSource};
+pub use record::{DetailLevel, Drafts, Options, PerRunChecks, Since};
+pub use record::{Ledger, Owner, Record, RetryRequest, RulesFrom, RulesSource};
 pub use status::{CommitStatus, StatusState};
 pub use subject::{Key, Origin, Subject};
 pub use tracked_run::TrackedRun;
-pub use tracker::Tracker;
+pub use tracker::{SystemName, Tracker};

@@ -95,6 +95,14 @@ pub struct Found {
     pub triggered: Vec<ObservedRun>,
 }
 
+impl Found {
+    pub fn extend(&mut self, other: Self) {
+        self.ours.extend(other.ours);
+        self.unmarked.extend(other.unmarked);
+        self.triggered.extend(other.triggered);
+    }
+}
+
 /// A run that may be ours, from between its queueing and its marking.
 #[derive(Clone)]
 pub struct Unmarked {

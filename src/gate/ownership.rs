@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use super::history::{GateCheck, InheritedState, MinBase};
 use super::mark::{CheckKind, CheckMark};
 use super::pull::{Pull, Superseded};
-use super::record::{Drafts, Record, RetryRequest, RulesFrom};
+use super::record::{Drafts, Ledger, Record, RetryRequest, RulesFrom};
 use super::subject::Subject;
 
 /// Says that the gate counted when it was last read. Whatever acts on that takes it by value.
@@ -39,6 +39,8 @@ pub struct OwnGate {
     pub url: Option<String>,
     pub record: Record,
     pub pull: Option<Pull>,
+    /// For a merge group: its ref is gone, or has moved.
+    pub has_left_queue: bool,
     /// The gates that it competes with, itself included, oldest first.
     siblings: Vec<GateCheck>,
     /// The id of the newest gate of its name on the commit, which may be another pull request's.
@@ -58,6 +60,8 @@ pub struct Premises {
     is_approved: bool,
     is_cancelled: bool,
     requested: BTreeSet<String>,
+    waivers: usize,
+    has_two_rules_files: bool,
     min_base: MinBase,
     /// The path and source of the borrowed rules, and the `components` that came with them.
     borrowed: Option<(String, RulesFrom, BTreeSet<String>)>,
@@ -65,8 +69,10 @@ pub struct Premises {
 
 impl OwnGate {
     /// One that is yet to be posted.
-    pub fn new(record: Record, pull: Option<Pull>) -> Self {
+    pub fn new(mut record: Record, pull: Option<Pull>) -> Self {
+        record.pull_updated = record.pull_updated.max(pull.as_ref().and_then(|it| it.updated_at));
         Self {
+            has_left_queue: false,
             id: 0,
             app: None,
             url: None,
@@ -97,8 +103,31 @@ impl OwnGate {
         &self.record.subject
     }
 
-    pub fn borrows_rules(&self) -> bool {
-        self.borrows_rules
+    /// Keeps what it has if the read is older.
+    pub fn note_pull(&mut self, read: Pull) {
+        if self.pull.as_ref().is_none_or(|known| !read.is_older_than(known)) {
+            self.pull = Some(read);
+        }
+    }
+
+    /// Whether some gate's job saw a later state of the pull request than this one has.
+    pub fn is_pull_stale(&self) -> bool {
+        self.pull.as_ref().is_some_and(|pull| self.siblings.iter().any(|it| it.is_ahead_of(pull)))
+    }
+
+    /// Two of the paths that this head's gates were planned from, if they differ.
+    pub fn two_rules_files(&self) -> Option<[&str; 2]> {
+        let earlier = self.earlier().filter_map(|gate| gate.record.as_ref()?.rules.as_ref());
+        let own = self.record.rules.as_ref().filter(|_| !self.borrows_rules);
+        let mut paths = earlier.chain(own).map(|rules| rules.path.as_str());
+        let first = paths.next()?;
+        Some([first, paths.find(|path| *path != first)?])
+    }
+
+    /// Writing it spends the request to retry, and the waivers too if it `is_whole`.
+    pub fn note_ledger(&mut self, ledger: Ledger, is_whole: bool) {
+        self.record.ledger = Some(ledger);
+        self.record.waivers.iter_mut().for_each(|waiver| waiver.is_applied |= is_whole);
     }
 
     pub fn is_shared(&self) -> bool {
@@ -156,6 +185,12 @@ impl OwnGate {
         records.filter(|record| self.borrows_rules && record.rules.is_some()).last()
     }
 
+    /// Whether it holds a request that has to be written down as spent before anything is tried.
+    pub fn has_unspent_request(&self) -> bool {
+        let inherited = self.inherited();
+        inherited.retry == RetryRequest::Retry || inherited.waivers.iter().any(|it| !it.is_applied)
+    }
+
     /// Whether a later job would know to look for unmarked runs of the commit being built.
     pub fn has_stored_commit(&self) -> bool {
         let stored = self.listed().and_then(|own| own.record.as_ref());
@@ -184,6 +219,7 @@ impl OwnGate {
         record.approved = inherited.approved;
         record.requested = inherited.requested;
         record.components = inherited.components;
+        record.waivers = inherited.waivers;
         record.rules = inherited.rules.or(borrowed);
         record.base = inherited.base;
         record.min_base = match inherited.min_base {
@@ -194,7 +230,8 @@ impl OwnGate {
     }
 
     pub fn superseded(&self) -> Option<Superseded> {
-        self.pull.as_ref()?.supersedes(self.subject())
+        let left = self.has_left_queue.then_some(Superseded::LeftQueue);
+        left.or_else(|| self.pull.as_ref()?.supersedes(self.subject()))
     }
 
     pub fn is_skipped_draft(&self) -> bool {
@@ -238,6 +275,8 @@ impl OwnGate {
             is_skipped_draft: self.is_skipped_draft(),
             is_approved: inherited.approved,
             is_cancelled: inherited.retry == RetryRequest::Cancel,
+            waivers: inherited.waivers.len(),
+            has_two_rules_files: self.two_rules_files().is_some(),
             requested: inherited.requested,
             min_base: inherited.min_base,
             borrowed,

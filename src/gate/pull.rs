@@ -109,6 +109,16 @@ impl Pull {
         self.trunk() != self.base.branch
     }
 
+    /// Whether this is from before `other`. GitHub's API can lag behind its events, and behind itself.
+    pub fn is_older_than(&self, other: &Self) -> bool {
+        self.updated_at.zip(other.updated_at).is_some_and(|(own, other)| own < other)
+    }
+
+    /// An event's copy, in which the merge may still be the previous push's.
+    pub fn without_merge(&self) -> Self {
+        Self { mergeable: None, merge_commit_sha: None, ..self.clone() }
+    }
+
     /// In order.
     pub fn labels(&self) -> Vec<String> {
         let mut names = Vec::from_iter(self.labels.iter().map(|label| label.name.clone()));

@@ -6,8 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::pull::Pull;
 use super::subject::Subject;
+use super::waiver::Waiver;
 use crate::digest::Digest;
+use crate::schedule::CancelReason;
 use crate::sha::Sha;
 
 const OPENING: &str = "<!-- dispatch-azure-ci record 1 ";
@@ -55,6 +58,20 @@ pub struct Record {
     /// How many sweeps in a row found a service away.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stalls: u32,
+    /// Of `requested`, what this gate's comment named. It is spent with `retry`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rebuild: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waivers: Vec<Waiver>,
+    /// The pull request's `updated_at` when the gate was opened. A read from before that is stale.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pull_updated: Option<Timestamp>,
+    /// When the pull request came to this head and target, on GitHub's clock, if an event has said.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub head_since: Option<Timestamp>,
+    /// The gate has ended, and some runs that were to be cancelled may not have been.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owes_cancels: bool,
 }
 
 /// The job that acts for a gate.
@@ -79,6 +96,17 @@ pub struct Options {
     pub per_run_checks: PerRunChecks,
     pub failure_details: DetailLevel,
     pub drafts: Drafts,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub since: Since,
+}
+
+/// What a push is compared with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Since {
+    #[default]
+    Previous,
+    LastPass,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +114,7 @@ pub struct Options {
 pub enum PerRunChecks {
     Selected,
     All,
+    Failed,
     None,
 }
 
@@ -105,13 +134,11 @@ pub enum Drafts {
     Skip,
 }
 
+/// Version 1.0 also stored the commit that they were read at. That is ignored, as each merge brings its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RulesSource {
     pub path: String,
     pub source: RulesFrom,
-    /// Where they were read, once they have been.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub commit: Option<Sha>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -173,6 +200,24 @@ pub struct LedgerEntry {
     pub passed: Option<Pass>,
     #[serde(rename = "w", skip_serializing_if = "is_default")]
     pub is_awaited: bool,
+    /// Its system showed it failed or cancelled, so if it goes on now, someone has restarted it.
+    #[serde(rename = "x", skip_serializing_if = "is_default")]
+    pub has_stopped: bool,
+    #[serde(rename = "c", skip_serializing_if = "is_default")]
+    pub cancelled_for: Option<CancelReason>,
+    /// As in its mark, should that be lost.
+    #[serde(rename = "g", skip_serializing_if = "is_default")]
+    pub given: Option<Digest>,
+    #[serde(rename = "t", skip_serializing_if = "is_default")]
+    pub is_triggered: bool,
+    /// When a triggered run was restarted, which no tag of ours can say.
+    #[serde(rename = "q", skip_serializing_if = "is_default")]
+    pub restarted: Option<Timestamp>,
+    /// Another attempt has to build the latest merge.
+    #[serde(rename = "b", skip_serializing_if = "is_default")]
+    pub must_rebuild: bool,
+    #[serde(rename = "v", skip_serializing_if = "is_default")]
+    pub is_waived: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -208,7 +253,17 @@ impl Record {
             min_base: None,
             ledger: None,
             stalls: 0,
+            rebuild: BTreeSet::new(),
+            waivers: Vec::new(),
+            pull_updated: None,
+            head_since: None,
+            owes_cancels: false,
         }
+    }
+
+    /// Whether the gate's job saw a later state of the pull request than this.
+    pub fn is_ahead_of(&self, pull: &Pull) -> bool {
+        pull.updated_at.is_some_and(|read| Some(read) < self.pull_updated)
     }
 
     pub fn encode(&self) -> String {
@@ -243,7 +298,13 @@ impl Ledger {
     fn shrink(&mut self) {
         let mut entries = Vec::from_iter(std::mem::take(&mut self.runs));
         entries.sort_by_key(|(_, entry)| {
-            (entry.forced.is_none(), entry.granted == 0, entry.reused.is_none(), entry.id.is_none())
+            (
+                !entry.is_waived,
+                entry.forced.is_none(),
+                entry.granted == 0,
+                entry.reused.is_none(),
+                entry.id.is_none(),
+            )
         });
         entries.truncate(entries.len() * 3 / 4);
         *self = Self { runs: entries.into_iter().collect(), is_partial: true, idle_until: None };

@@ -110,6 +110,11 @@ impl Subject {
         key.origin == self.origin && (key.origin.pull_request().is_some() || *key == self.key())
     }
 
+    /// For a merge group, the pull request that it adds: its ref ends in `pr-NUMBER-COMMIT`.
+    pub fn queued_pull_request(&self) -> Option<u64> {
+        self.git_ref.rsplit_once("/pr-")?.1.split('-').next()?.parse().ok()
+    }
+
     pub fn branch(&self) -> &str {
         let mut prefixes = ["refs/heads/", "refs/tags/"].into_iter();
         prefixes.find_map(|prefix| self.target.strip_prefix(prefix)).unwrap_or(&self.target)

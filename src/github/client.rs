@@ -72,7 +72,6 @@ impl GitHub {
     }
 
     /// How many requests were left of this hour's quota at the last reply. `None` where there is no limit.
-    #[allow(dead_code)]
     pub fn remaining_quota(&self) -> Option<u64> {
         self.quota.get()
     }

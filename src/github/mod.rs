@@ -18,5 +18,4 @@ pub use check_state::{CheckState, Output, Progress};
 pub use checks::{Check, UpdateError};
 pub use client::GitHub;
 pub use diff::Diff;
-pub use repository::Pull;
 pub use rules_edit::{RulesAt, edited_rules_paths};

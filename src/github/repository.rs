@@ -7,7 +7,8 @@ use serde::Deserialize;
 use super::client::GitHub;
 use super::wire::NAME;
 use crate::error::{Result, optional};
-pub use crate::gate::Pull;
+use crate::gate::Pull;
+use crate::gate::waiver::Role;
 use crate::host::Keep;
 use crate::net::Call;
 use crate::rules;
@@ -84,14 +85,22 @@ impl GitHub {
         Ok(optional(self.poll(call).await)?.map(|reply| reply.body))
     }
 
-    pub async fn can_write(&self, login: &str) -> Result<bool> {
+    /// A custom role counts as the one that it is based on, and maintain shows as write in `permission`.
+    pub async fn role(&self, login: &str) -> Result<Role> {
         #[derive(Deserialize)]
         struct Access {
             permission: String,
+            role_name: Option<String>,
         }
         let call = Call::get(self.at(&format!("collaborators/{login}/permission")));
-        let Some(reply) = optional(self.poll(call).await)? else { return Ok(false) };
-        Ok(matches!(&*reply.json::<Access>(NAME)?.permission, "admin" | "maintain" | "write"))
+        let Some(reply) = optional(self.poll(call).await)? else { return Ok(Role::Read) };
+        let access: Access = reply.json(NAME)?;
+        Ok(match (&*access.permission, access.role_name.as_deref()) {
+            ("admin", _) => Role::Admin,
+            ("maintain", _) | ("write", Some("maintain")) => Role::Maintain,
+            ("write", _) => Role::Write,
+            _ => Role::Read,
+        })
     }
 
     pub async fn comment(&self, number: u64, body: &str) -> Result<()> {

@@ -14,9 +14,9 @@ use crate::sha::Sha;
 const MOST_PAGES: u64 = 10;
 
 impl GitHub {
-    /// An App's checks have a suite of their own, which always counts.
-    pub fn needs_statuses(&self) -> bool {
-        !matches!(self.credential, GitHubCredential::App(_))
+    /// An App's checks have a suite of their own, which always counts, so they need no status.
+    pub fn is_app(&self) -> bool {
+        matches!(self.credential, GitHubCredential::App(_))
     }
 
     /// The latest of each name. Nothing waits long for them.

@@ -114,7 +114,6 @@ impl Net {
     }
 
     /// The calls that `work` makes sit out no outage: they fail as `Error::Unavailable` after two tries.
-    #[allow(dead_code)]
     pub async fn impatiently<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         std::future::poll_fn(|context| {

@@ -7,18 +7,25 @@ use crate::changes::Changes;
 use crate::graph::{EdgeKind, Towards};
 use crate::rules::{Rules, RulesChange, Unowned};
 
-/// By stage: whether the changes touch what it builds, or anything that it needs or uses, however
-/// far up and whatever `run-downstream` says. Changes too many to match touch everything.
-pub fn touched_stages(
+pub struct Impact {
+    /// By stage: whether the changes touch what it builds, or anything that it needs or uses, however
+    /// far up and whatever `run-downstream` says.
+    pub touched: Vec<bool>,
+    /// Whether a file changed that is neither ignored nor owned.
+    pub has_unowned: bool,
+}
+
+/// Changes too many to match touch everything.
+pub fn impact(
     plan: &Plan<'_>,
     changes: &Changes,
     rules_paths: &[String],
     rules_change: &RulesChange,
-) -> Vec<bool> {
+) -> Impact {
     let rules = plan.rules;
     let owners = Owners::across(rules, Some(rules_change));
     let Ok(ownership) = owners.and_then(|mut owners| owners.of(changes, rules_paths)) else {
-        return vec![true; plan.stages.len()];
+        return Impact { touched: vec![true; plan.stages.len()], has_unowned: true };
     };
     let touches_all = rules_change.affects_all
         || ownership.run_all.count > 0
@@ -33,7 +40,7 @@ pub fn touched_stages(
             plan.stages_building(component).iter().for_each(|&stage| touched[stage] = true);
         }
     }
-    touched
+    Impact { touched, has_unowned: ownership.unowned.count > 0 }
 }
 
 fn downstream(rules: &Rules, changed: impl Iterator<Item = usize>) -> Vec<bool> {

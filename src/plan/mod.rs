@@ -13,7 +13,7 @@ mod stages;
 #[cfg(test)]
 mod tests;
 
-pub use impact::touched_stages;
+pub use impact::{Impact, impact};
 pub use limits::TooLarge;
 pub use owners::{Files, Owners};
 pub use planner::{Plan, PlannedComponent};

@@ -1,5 +1,7 @@
 //! The plan: the selected components, and the runs that build them.
 
+use std::collections::BTreeMap;
+
 use std::rc::Rc;
 
 use super::limits::TooLarge;
@@ -151,6 +153,20 @@ impl<'a> Plan<'a> {
         let keys = started_by.into_iter().chain(run_as).chain(resources).flatten();
         let identity = [run.name.clone(), job.key().to_owned(), job.name()];
         Digest::of(identity.into_iter().chain(values).chain(keys.map(str::to_owned)))
+    }
+
+    /// Whether a pass of this plan says all that one of `other` would. Runs are compared by name, or
+    /// `by_definition`.
+    pub fn covers(&self, other: &Plan<'_>, by_definition: bool) -> bool {
+        let own =
+            BTreeMap::from_iter(self.runs.iter().enumerate().map(|(id, run)| (&run.name, id)));
+        let is_covered = |(id, run): (RunId, &Run<'_>)| {
+            own.get(&run.name).is_some_and(|&own| {
+                (run.may_fail || !self.runs[own].may_fail)
+                    && (!by_definition || self.definition(own) == other.definition(id))
+            })
+        };
+        self.is_rejected() || !other.is_rejected() && other.runs.iter().enumerate().all(is_covered)
     }
 
     /// Whether `unowned: fail` rejects the change.

@@ -138,7 +138,7 @@ pub fn matrix<'a>(
 pub fn runs<'a>(plan: &'a Plan<'a>, views: &'a [RunView]) -> impl Serialize + 'a {
     let row = |(run, view): (&Run<'_>, &RunView)| {
         let id = view.link.as_ref().and_then(|link| link.id);
-        json!({ "name": run.name, "id": id, "url": view.url(), "status": view.grade().name() })
+        json!({ "name": run.name, "id": id, "url": view.url(), "status": view.grade().name(), "attempt": view.attempt })
     };
     Streamed(plan.runs.iter().zip(views).map(row))
 }

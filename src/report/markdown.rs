@@ -25,7 +25,14 @@ pub struct Report<'a> {
 impl Report<'_> {
     pub fn title(&self) -> String {
         match self.views {
-            Some(views) if !views.is_empty() => wording::tally(views.iter()),
+            Some(views) if !views.is_empty() => {
+                let own = views.iter().filter(|view| view.reused_from.is_none());
+                match own.map(|view| u64::from(view.attempt.saturating_sub(1))).sum::<u64>() {
+                    0 => wording::tally(views.iter()),
+                    1 => format!("{}, with 1 retry", wording::tally(views.iter())),
+                    retries => format!("{}, with {retries} retries", wording::tally(views.iter())),
+                }
+            }
             _ => wording::plan_headline(self.plan),
         }
     }
@@ -88,9 +95,9 @@ impl Report<'_> {
 
     fn write_failures(&self, page: &mut BoundedPage) {
         let runs = self.plan.runs.iter().zip(self.views.unwrap_or_default());
-        let mut troubled = Vec::from_iter(
-            runs.filter(|(_, view)| matches!(view.grade(), Grade::Failed | Grade::Warning)),
-        );
+        let mut troubled = Vec::from_iter(runs.filter(|(_, view)| {
+            matches!(view.grade(), Grade::Failed | Grade::Warning) || view.is_flake()
+        }));
         // Runs that fail-fast cancelled come after the one that failed.
         troubled.sort_by_key(|(_, view)| {
             (view.grade(), view.status == Status::Ended(crate::schedule::Ending::Cancelled))

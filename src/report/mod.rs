@@ -16,5 +16,5 @@ mod wording;
 pub use annotation::{Annotation, annotations};
 pub use baseline::{Baseline, Overlap};
 pub use details::{Details, Issue, NamedLink, Problem};
-pub use escape::{code, fenced};
+pub use escape::{code, fenced, link};
 pub use view::{Conclusion, Link, RunView};

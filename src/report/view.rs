@@ -70,11 +70,19 @@ pub struct RunView {
     pub details: Details,
     /// The gate has ended, so a status that is not final never will be.
     pub is_abandoned: bool,
+    pub is_waived: bool,
+    /// Azure's own trigger started it.
+    pub is_triggered: bool,
 }
 
 impl RunView {
     pub fn url(&self) -> Option<&str> {
         self.link.as_ref().map(|link| link.url.as_str())
+    }
+
+    /// Whether it has passed, and did not the first time.
+    pub fn is_flake(&self) -> bool {
+        self.conclusion() == Some(Conclusion::Success) && !self.details.earlier.is_empty()
     }
 
     /// For its own check.

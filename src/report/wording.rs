@@ -87,6 +87,7 @@ pub fn tally<'a>(views: impl Iterator<Item = &'a RunView> + Clone) -> String {
         (Grade::Failed, _) => 0,
         (Grade::NotRun, Status::Unfinished) if view.link.is_some() => 4,
         (Grade::NotRun, _) => 1,
+        (_, Status::Tolerated(_)) if view.is_waived => 7,
         (_, Status::Tolerated(_)) => 2,
         (Grade::Warning, _) => 3,
         (_, Status::Unfinished) => 4,
@@ -101,6 +102,7 @@ pub fn tally<'a>(views: impl Iterator<Item = &'a RunView> + Clone) -> String {
         "unfinished",
         "waiting",
         "passed",
+        "waived",
     ];
     let counts = phrases
         .iter()
@@ -120,6 +122,7 @@ pub fn label(view: &RunView) -> &'static str {
         Status::WaitingFor(_) | Status::WaitingForTurn => "Waiting",
         Status::Unfinished => "In progress",
         Status::NotRun(_) => "Not run",
+        Status::Tolerated(_) if view.is_waived => "Failed, and waived",
         Status::Tolerated(_) => "Allowed failure",
         Status::Ended(Ending::Passed) => "Passed",
         Status::Ended(Ending::PassedWithIssues) => "Succeeded with issues",
@@ -152,6 +155,7 @@ pub fn remarks(plan: &Plan<'_>, view: &RunView, quote: Quote) -> Vec<String> {
     };
     let skipped = &view.details.skipped_stages;
     let others = [
+        view.is_triggered.then(|| "started by Azure".to_owned()),
         (view.attempt > 1).then(|| format!("attempt {}", view.attempt)),
         view.reused_from.as_ref().map(|commit| format!("reused from {}", quote(commit))),
         (!skipped.is_empty()).then(|| {

@@ -6,6 +6,7 @@ mod tests;
 use std::num::NonZeroUsize;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::plan::{Plan, RunId, StageId};
 
@@ -57,6 +58,28 @@ pub struct Attempt {
     pub state: State,
     /// It failed, and only for causes that `retry-on` names.
     pub has_named_cause: bool,
+    /// Someone has signed for its failure.
+    pub is_waived: bool,
+    pub validity: Validity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Validity {
+    Counts,
+    /// We cancelled it for another run's failure. It is made again if that failure goes.
+    StoppedByFailFast,
+    /// It was given something other than it would be now, so its result counts for nothing.
+    Outdated,
+}
+
+/// Why we cancel a run. The names are stored in gates' records.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CancelReason {
+    TimedOut,
+    FailFast,
+    Outdated,
+    JobCancelled,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,8 +114,8 @@ impl Status {
 pub enum Step {
     /// Make the first attempt, or the next.
     Start(RunId),
-    /// Cancel it, and count it as having ended so.
-    Cancel(RunId, Ending),
+    /// Cancel it, and count it as having ended.
+    Cancel(RunId, CancelReason),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -157,34 +180,40 @@ pub fn schedule(plan: &Plan<'_>, attempts: &[Option<Attempt>], now: Timestamp) -
     };
     let stops_all = first_failure(0..own.len()).filter(|_| plan.rules.settings.fail_fast);
     let mut room_in_plan = room(plan.rules.settings.max_parallel, &own);
-    let (mut statuses, mut steps) = (Vec::with_capacity(own.len()), Vec::new());
+    let mut statuses = Vec::with_capacity(own.len());
+    let mut steps = Vec::new();
     let mut results: Vec<StageResult> = Vec::with_capacity(plan.stages.len());
 
     for stage in &plan.stages {
         let failure = first_failure(stage.runs.clone());
         // What comes `after` runs whatever the results, since it may be a teardown.
+        let may_be_teardown = !stage.component.after.is_empty();
         let stopped_by = failure
-            .filter(|_| stage.component.fail_fast || plan.rules.settings.fail_fast)
-            .or(stops_all.filter(|_| stage.component.after.is_empty()));
+            .filter(|_| stage.component.fail_fast)
+            .or(failure.or(stops_all).filter(|_| stops_all.is_some() && !may_be_teardown));
         let blocked_by = stage.needs.iter().find_map(|&need| results[need].culprit);
         let unmet_need = stage.needs.iter().find(|&&need| !results[need].cleared);
         let awaited =
             unmet_need.or_else(|| stage.after.iter().find(|&&other| !results[other].ended));
         let mut room_in_stage = room(stage.component.max_parallel, &own[stage.runs.clone()]);
         for run in stage.runs.clone() {
+            let attempt = attempts[run].as_ref();
+            let validity = attempt.map(|attempt| attempt.validity);
             statuses.push(match (&own[run], blocked_by.or(stopped_by), awaited) {
                 (Some(Status::Unfinished), ..) => {
-                    if attempts[run]
-                        .as_ref()
-                        .is_some_and(|attempt| now >= deadline(plan, run, attempt.queued))
-                    {
-                        steps.push(Step::Cancel(run, Ending::TimedOut));
+                    if attempt.is_some_and(|attempt| now >= deadline(plan, run, attempt.queued)) {
+                        steps.push(Step::Cancel(run, CancelReason::TimedOut));
+                    } else if validity == Some(Validity::Outdated) && !may_be_teardown {
+                        steps.push(Step::Cancel(run, CancelReason::Outdated));
                     } else if stopped_by.is_some() {
-                        steps.push(Step::Cancel(run, Ending::Cancelled));
+                        steps.push(Step::Cancel(run, CancelReason::FailFast));
                     }
                     Status::Unfinished
                 }
                 (Some(status), ..) => status.clone(),
+                (None, Some(_), _) if validity == Some(Validity::StoppedByFailFast) => {
+                    Status::Ended(Ending::Cancelled)
+                }
                 (None, Some(culprit), _) => Status::NotRun(culprit),
                 (None, None, Some(&other)) => Status::WaitingFor(other),
                 (None, None, None) if room_in_plan.min(room_in_stage) == 0 => {
@@ -199,7 +228,7 @@ pub fn schedule(plan: &Plan<'_>, attempts: &[Option<Attempt>], now: Timestamp) -
             });
         }
         let rows = &statuses[stage.runs.clone()];
-        let not_run = rows.iter().any(|status| matches!(status, Status::NotRun(_)));
+        let not_run = own[stage.runs.clone()].contains(&None);
         results.push(StageResult {
             cleared: unmet_need.is_none() && rows.iter().all(Status::is_acceptable),
             ended: rows.iter().all(Status::is_final),
@@ -218,6 +247,9 @@ pub fn hangs_on_cause(plan: &Plan<'_>, run: RunId, attempt: &Attempt) -> bool {
 
 fn own_status(plan: &Plan<'_>, run: RunId, attempt: &Attempt) -> Option<Status> {
     let State::Ended(ending) = &attempt.state else { return Some(Status::Unfinished) };
+    if attempt.validity != Validity::Counts {
+        return None;
+    }
     let component = plan.stage_of(run).component;
     // A cancellation is someone's decision, and a refusal would only be repeated.
     let automatic = match ending {
@@ -229,7 +261,7 @@ fn own_status(plan: &Plan<'_>, run: RunId, attempt: &Attempt) -> Option<Status> 
         Some(Status::Ended(ending.clone()))
     } else if attempt.number <= attempt.granted.saturating_add(automatic) {
         None
-    } else if plan.runs[run].may_fail && *ending != Ending::Cancelled {
+    } else if (plan.runs[run].may_fail || attempt.is_waived) && *ending != Ending::Cancelled {
         Some(Status::Tolerated(ending.clone()))
     } else {
         Some(Status::Ended(ending.clone()))

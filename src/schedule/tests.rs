@@ -18,14 +18,20 @@ fn next(source: &str, seen: &str) -> String {
         let number = if word.contains('2') { 2 } else { 1 };
         let state = match word.trim_end_matches(['2', '!']) {
             "-" => return None,
-            "going" | "late" => State::Running,
-            "pass" => State::Ended(Ending::Passed),
-            "fail" => State::Ended(Ending::Failed(None)),
-            "cancelled" => State::Ended(Ending::Cancelled),
+            "going" | "late" | "stale-going" => State::Running,
+            "pass" | "stale" => State::Ended(Ending::Passed),
+            "fail" | "waived" => State::Ended(Ending::Failed(None)),
+            "cancelled" | "stopped" => State::Ended(Ending::Cancelled),
             other => panic!("no state {other}"),
         };
         let queued = if word == "late" { Timestamp::UNIX_EPOCH } else { now };
         Some(Attempt {
+            is_waived: word == "waived",
+            validity: match word {
+                "stale" | "stale-going" => Validity::Outdated,
+                "stopped" => Validity::StoppedByFailFast,
+                _ => Validity::Counts,
+            },
             has_named_cause: false,
             number,
             granted: if word.ends_with('!') { number } else { 0 },
@@ -76,6 +82,19 @@ fn steps_and_verdicts() {
         ("and bounded", chain("retries: 1"), "fail2 - -", "Failed"),
         ("asking retries even a cancellation", chain(""), "cancelled2! - -", "Start(0)"),
         ("but repeats no pass", chain(""), "pass! pass! pass!", "Passed"),
+        ("a waived failure holds nothing back", chain(""), "waived - -", "Start(1)"),
+        ("an outdated pass is made again", chain(""), "pass stale stale", "Start(1)"),
+        ("and is no pass if its need fails", chain(""), "fail stale stale", "Failed"),
+        ("an outdated run is cancelled", chain(""), "going stale-going -", "Cancel(1, Outdated)"),
+        ("unless it may be a teardown", rows(""), "going pass pass stale-going", ""),
+        ("what fail-fast stopped stays so", rows("fail-fast: true"), "fail stopped pass pass", "Failed"),
+        ("until the failure goes", rows("fail-fast: true"), "waived stopped pass -", "Start(1)"),
+        (
+            "the plan's fail-fast spares the rows of a teardown",
+            "fail-fast: true\ncomponents: {a: {pipeline: 1}, z: {pipeline: 2, after: a, matrix: {n: [1, 2]}}}".to_owned(),
+            "pass fail -",
+            "Start(2)",
+        ),
         ("a late run is cancelled", chain(""), "late - -", "Cancel(0, TimedOut)"),
         ("rows keep to their limit", rows("max-parallel: 2"), "going - - -", "Start(1)"),
         ("and to the plan's", format!("max-parallel: 1\n{}", rows("")), "pass - - -", "Start(1)"),
@@ -83,7 +102,7 @@ fn steps_and_verdicts() {
             "fail-fast cancels siblings",
             rows("fail-fast: true"),
             "fail going - -",
-            "Cancel(1, Cancelled)",
+            "Cancel(1, FailFast)",
         ),
         ("teardown follows a failure", rows("fail-fast: true"), "fail cancelled - -", "Start(3)"),
         (
@@ -97,7 +116,7 @@ fn steps_and_verdicts() {
             "fail-fast: true\ncomponents: {a: {pipeline: 1}, b: {pipeline: 2}, c: {pipeline: 3}}"
                 .to_owned(),
             "fail going -",
-            "Cancel(1, Cancelled)",
+            "Cancel(1, FailFast)",
         ),
         (
             "but spares a teardown",

@@ -7,9 +7,7 @@ mod system;
 mod traits;
 mod workflows;
 
-use std::rc::Rc;
-
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 pub use jenkins::Jenkins;
 pub use system::{BaselineQuery, Search, StartRequest, System};
 pub use traits::traits_of;
@@ -17,11 +15,9 @@ pub use workflows::Workflows;
 
 use crate::error::{Error, Result};
 use crate::gate::{Found, ObservedRun};
-use crate::net::Net;
 use crate::rules::Job;
 
 pub struct Systems {
-    pub net: Rc<Net>,
     /// Those that the inputs give access to.
     pub open: Vec<Box<dyn System>>,
     /// What is wrong with the inputs for each of the others. It matters only once a run there is planned.
@@ -58,33 +54,16 @@ impl Systems {
         Ok(resolved)
     }
 
-    /// An error counts only in a system that runs one of `needed`. Any other is tidied if it can be.
-    pub async fn find(&self, search: &Search<'_>, needed: &[Job]) -> Result<(Found, Vec<Error>)> {
-        let asked = self.open.iter().map(async |system| {
-            if needed.iter().any(|job| system.runs(job)) {
-                return system.find(search).await.map(Ok);
-            }
-            // Runs that are waiting to start do not sit out another system's outage.
-            let found = match needed {
-                [] => Some(system.find(search).await),
-                _ => self.net.within(self.net.intervals.write_lag(), system.find(search)).await,
-            };
-            let late = "a system that this plan does not use gave no answer in time";
-            match found.unwrap_or_else(|| Err(Error::Unavailable(late.into()))) {
-                Err(Error::Interrupted) => Err(Error::Interrupted),
-                other => Ok(other),
-            }
-        });
+    /// What every system that answers has, and the errors of the others.
+    pub async fn find(&self, search: &Search<'_>) -> Result<(Found, Vec<Error>)> {
         let mut all = Found::default();
         let mut errors = Vec::new();
-        for result in try_join_all(asked).await? {
-            let found = result.unwrap_or_else(|error| {
-                errors.push(error);
-                Found::default()
-            });
-            all.ours.extend(found.ours);
-            all.unmarked.extend(found.unmarked);
-            all.triggered.extend(found.triggered);
+        for answer in join_all(self.open.iter().map(|system| system.find(search))).await {
+            match answer {
+                Ok(found) => all.extend(found),
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                Err(error) => errors.push(error),
+            }
         }
         Ok((all, errors))
     }

@@ -68,7 +68,6 @@ pub trait System {
     async fn find(&self, search: &Search<'_>) -> Result<Found>;
 
     /// The run behind a link to its page, if it is ours or was triggered for our repository.
-    #[allow(dead_code)]
     async fn identify(&self, _link: &str) -> Result<Option<ObservedRun>> {
         Ok(None)
     }

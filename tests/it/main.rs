@@ -4,6 +4,7 @@ mod action;
 mod cli;
 #[allow(dead_code)]
 mod fakes;
+mod layout;
 mod manual;
 mod packaging;
 mod rocm;

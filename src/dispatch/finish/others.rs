@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::dispatch::context::{Context, WIDTH};
+use crate::dispatch::context::{Context, GateSite, WIDTH};
 use crate::dispatch::{gate_check, posted_checks};
 use crate::error::Result;
 use crate::gate::{GateCheck, Key, ObservedRun, Origin, Subject, Superseded};
@@ -36,9 +36,8 @@ pub async fn end_unfinished(
     how: Superseded,
 ) {
     let ended = async {
-        let mut checks = context.github.checks(head, Some(&context.gate_name(origin))).await?;
-        checks.retain(|check| context.github.is_own(check));
-        for gate in gate_check::gates_among(context, head, &checks) {
+        let site = GateSite { head: head.clone(), name: context.gate_name(origin) };
+        for gate in gate_check::list_own(context, &site).await? {
             if gate.mark.key.origin == origin && gate.conclusion.is_none() && wanted(&gate) {
                 end_superseded(context, &gate, how).await?;
             }

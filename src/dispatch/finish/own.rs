@@ -13,8 +13,11 @@ use crate::dispatch::run_checks::RunChecks;
 use crate::dispatch::shutdown::{TIME_TO_CANCEL, TIME_TO_END, TIME_TO_LOOK};
 use crate::dispatch::status::Need;
 use crate::error::{Error, Exit, Result};
-use crate::gate::finish::{self, Finish, FinishFacts, TimeLeft, Trouble};
-use crate::gate::{Authority, Decision, Mode, ObservedRun, PerRunChecks, Stop, TrackedRun};
+use crate::gate::finish::{self, Finish, NOT_ALL_CANCELLED, TimeLeft, Trouble};
+use crate::gate::{
+    Authority, Decision, Mode, ObservedRun, PerRunChecks, Stop, Superseded, TrackedRun,
+    WhenReplaced,
+};
 use crate::github::{CheckState, Progress};
 use crate::report::{Conclusion, code, fenced};
 use crate::rules::Job;
@@ -63,7 +66,7 @@ pub async fn withdraw(gate: &Gate<'_>, error: &Error) {
     }
     net.begin_shutdown();
     let checks = async {
-        let mut gates = gate_check::list(context, &gate.own.mark.key).await.unwrap_or_default();
+        let mut gates = gate_check::list(context, &gate.site()).await.unwrap_or_default();
         gates.retain(|listed| gate.own.was_posted_by_us(listed));
         // The oldest is ours, since another App can copy a gate only once it is there.
         let app = gates.first().map(|oldest| oldest.app);
@@ -78,21 +81,34 @@ pub async fn withdraw(gate: &Gate<'_>, error: &Error) {
 
 impl Finisher<'_> {
     pub async fn finish(mut self, stop: Stop) -> Outcome {
-        let log = &self.gate.context.net.log;
+        let context = self.gate.context;
+        let log = &context.net.log;
         let mut next = self.decide(stop);
         loop {
             next = match next {
+                Finish::Conclude(mut decision, authority @ Authority::Superseded(how)) => {
+                    if !self.cancel_useless_runs(how).await {
+                        decision.notice += &format!(" {NOT_ALL_CANCELLED}");
+                    }
+                    return Box::pin(self.conclude(decision, authority)).await;
+                }
+                Finish::Conclude(decision, Authority::TakenOver)
+                    if context.when_replaced == WhenReplaced::Leave =>
+                {
+                    let outcome = Box::pin(self.conclude(decision, Authority::TakenOver)).await;
+                    return Outcome { exit: Exit::Passed, conclusion: None, ..outcome };
+                }
                 Finish::Conclude(decision, authority) => {
-                    return self.conclude(decision, authority).await;
+                    return Box::pin(self.conclude(decision, authority)).await;
                 }
                 Finish::Fail(error) => {
                     log.error(&log.redact(&error.to_string()));
                     let title = "The job could not do its work";
                     let decision = Decision::new(Conclusion::Failure, title, self.quote(&error));
-                    let outcome = self.conclude(decision, Authority::Owner).await;
+                    let outcome = Box::pin(self.conclude(decision, Authority::Owner)).await;
                     return Outcome { exit: Exit::Unable, ..outcome };
                 }
-                Finish::Detach(trouble) => match self.detach(trouble).await {
+                Finish::Detach(trouble) => match Box::pin(self.detach(trouble)).await {
                     Some(outcome) => return outcome,
                     None => self.decide(Error::Interrupted.into()),
                 },
@@ -107,16 +123,26 @@ impl Finisher<'_> {
     }
 
     fn decide(&self, stop: Stop) -> Finish {
-        let facts = FinishFacts {
-            awaits_runs: self.tracked.values().any(|run| run.awaited().is_some()),
-            stalls: self.gate.own.record.stalls,
-        };
-        finish::finish(stop, self.gate.context.mode, facts)
+        finish::finish(stop, self.gate.context.mode, self.gate.own.record.stalls)
     }
 
     fn quote(&self, error: &Error) -> String {
         let message = self.gate.context.net.log.redact(&error.to_string());
         fenced(&shorten(&message, NOTICE_BYTES / 2))
+    }
+
+    /// Tells whether all were reached. After a signal they are left to the job that took over.
+    async fn cancel_useless_runs(&self, how: Superseded) -> bool {
+        let context = self.gate.context;
+        if context.net.is_shutting_down() {
+            return true;
+        }
+        let runs = finish::useless_runs(&self.gate.own, how, self.tracked.values());
+        let limit = context.net.intervals.write_lag();
+        let cancelled = context.net.within(limit, cancel::cancel(context, runs)).await;
+        cancelled
+            .and_then(|result| context.net.tolerate("cancel a superseded run", result))
+            .is_some()
     }
 
     /// For a job that is cancelled before it follows any run.
@@ -127,23 +153,25 @@ impl Finisher<'_> {
             self.run_checks.expect_others();
         }
         let record = self.gate.own.record.clone();
-        let mut found = Vec::new();
+        let mut found = (Vec::new(), Err(Error::Interrupted));
         let search = async {
-            let runs = cancel::find(context, &record.subject, &self.jobs, record.since).await;
-            found = runs.unwrap_or_default();
+            found = cancel::find(context, &record.subject, &self.jobs, record.since).await;
         };
         TIME_TO_LOOK.limit(&context.net, join(self.gate.refresh(), search)).await;
         if let Some(stop) = finish::handover(&self.gate.own) {
             return stop;
         }
-        TIME_TO_CANCEL.limit(&context.net, cancel::cancel(context, &found)).await;
-        Stop::job_cancelled()
+        let (runs, searched) = found;
+        let cancelled = TIME_TO_CANCEL.limit(&context.net, cancel::cancel(context, &runs)).await;
+        let is_done = cancelled.is_some_and(|cancelled| cancelled.and(searched).is_ok());
+        self.gate.own.record.owes_cancels = !is_done;
+        Stop::job_cancelled(is_done)
     }
 
     async fn await_successor(&mut self) -> Finish {
         let context = self.gate.context;
         let net = &context.net;
-        net.log.info("A newer check of this name has taken over. This job does nothing more, and ends as that one does.");
+        net.log.info("A newer check of this name has taken over. This job does nothing more.");
         self.report.clear_text();
         loop {
             let time_left = match net.now() < net.deadline {
@@ -151,7 +179,7 @@ impl Finisher<'_> {
                 true => TimeLeft::Some,
                 false => TimeLeft::None,
             };
-            match finish::mirror(&self.gate.own, context.mode, time_left) {
+            match finish::mirror(&self.gate.own, context.mode, context.when_replaced, time_left) {
                 Finish::Mirror => {}
                 decided => return decided,
             }
@@ -176,11 +204,12 @@ impl Finisher<'_> {
             _ => 0,
         };
         let mut notice = "No job is waiting. A sweep carries this check on.".to_owned();
+        if let Some(Trouble::InJob(error) | Trouble::InSweep(error)) = &trouble {
+            notice += &format!("\n\n{}", self.quote(error));
+        }
+        let is_smooth = trouble.is_none();
         let stall = match trouble {
-            Some(Trouble::InSweep(error)) => {
-                notice += &format!("\n\n{}", self.quote(&error));
-                Some(error)
-            }
+            Some(Trouble::InSweep(error)) => Some(error),
             Some(Trouble::InJob(error)) => {
                 context.net.log.warning(&error.to_string());
                 None
@@ -204,6 +233,18 @@ impl Finisher<'_> {
         }
         context.systems.finish_marking().await;
         self.run_checks.finish(&self.gate, &wanted).await;
+        // Ended runs would make every sweep read this gate. The awaited ones keep it in sight.
+        let is_in_sight = |tracked: &TrackedRun| {
+            let is_listed = |run: &ObservedRun| {
+                run.is_open || run.is_triggered || !tracked.system.lists_across_jobs
+            };
+            tracked.awaited().is_some_and(is_listed)
+        };
+        let is_idle =
+            self.gate.own.record.ledger.as_ref().is_some_and(|it| it.idle_until.is_some());
+        if written.is_ok() && is_smooth && is_idle && self.tracked.values().any(is_in_sight) {
+            self.mark_done().await;
+        }
         Some(match written.err().or(stall) {
             None => self.outcome(Exit::Passed, None, title, &notice),
             Some(error) => {
@@ -266,7 +307,7 @@ impl Finisher<'_> {
             let ended = match words.authority {
                 _ if self.gate.own.has_newer_sibling() => return,
                 Authority::TakenOver => return,
-                Authority::Superseded => &[][..],
+                Authority::Superseded(_) => &[][..],
                 Authority::Owner => &words.run_checks,
             };
             self.run_checks.end_at_once(&self.gate, ended).await;
@@ -287,7 +328,7 @@ impl Finisher<'_> {
     async fn end_as_former_owner(&self, words: &LastWords) -> Result<()> {
         let written = self.write_own(words).await;
         let has_newer_ended = self.gate.own.successor().is_some_and(|it| it.conclusion.is_some());
-        if words.authority == Authority::Superseded {
+        if matches!(words.authority, Authority::Superseded(_)) {
             self.run_checks.close(&self.gate, Conclusion::Cancelled, "Superseded").await;
         } else if has_newer_ended && self.run_checks.has_open() {
             // This job may have posted one after the newer gate ended the rest.
@@ -320,9 +361,14 @@ impl Finisher<'_> {
         context.net.tolerate("cancel the runs that no longer count", cleared);
         // Without its status, the gate stays in the sweep's sight.
         published?;
-        let started_here = self.tracked.values().filter(|run| run.reused().is_none());
-        cancel::mark_done(context, started_here.filter_map(|tracked| tracked.run.as_ref())).await;
+        self.mark_done().await;
         Ok(())
+    }
+
+    async fn mark_done(&self) {
+        let started_here = self.tracked.values().filter(|run| run.reused().is_none());
+        let runs = started_here.filter_map(|tracked| tracked.run.as_ref());
+        cancel::mark_done(self.gate.context, runs).await;
     }
 
     /// The runs are found first and ownership is read second, so that none of a newer job's is among them.
@@ -344,16 +390,17 @@ impl Finisher<'_> {
                     && (run.mark.key == own.mark.key || is_reused(run))
             }
         };
-        let mut runs = cancel::find(context, own.subject(), &self.jobs, own.record.since).await?;
-        runs.retain(|run| run.is_going() && !stands(run));
+        let (mut runs, searched) =
+            cancel::find(context, own.subject(), &self.jobs, own.record.since).await;
+        runs.retain(|run| !stands(run));
         if runs.is_empty() {
-            return Ok(());
+            return searched;
         }
         self.gate.refresh().await?;
         let Some(proof) = self.gate.own.ownership_after_end() else { return Ok(()) };
         let cancelled = cancel::cancel_as_owner(context, proof, &runs).await;
         end_former_heads(context, self.gate.subject(), &runs).await;
-        cancelled
+        cancelled.and(searched)
     }
 
     fn outcome(

@@ -3,18 +3,41 @@
 use futures_util::future::join;
 
 use super::planned::Runs;
+use crate::digest::Digest;
 use crate::dispatch::cancel::{cancel, cancel_as_owner};
 use crate::dispatch::context::WIDTH;
 use crate::error::{Error, Result};
-use crate::gate::{Forced, ObservedRun, Proof, Start};
+use crate::gate::{DetailLevel, ObservedRun, Proof, Start};
 use crate::net::together;
 use crate::plan::RunId;
-use crate::schedule::{Ending, Step};
+use crate::schedule::{CancelReason, Step, Validity};
 use crate::text::printable;
 use crate::time::later;
 
 /// Between two looks at whether the gate still counts.
 const MOST_STEPS: usize = 100;
+
+/// For the runs that are about to get another attempt: keeps what failed, and decides which cannot be retried in place.
+pub async fn prepare_retries(runs: &mut Runs<'_>, starts: &[RunId], level: DetailLevel) {
+    let tracked = &runs.tracker.runs;
+    let again = Vec::from_iter(starts.iter().copied().filter(|&run| tracked[run].attempts() > 0));
+    if again.is_empty() {
+        return;
+    }
+    runs.notes.keep_failures(runs.context, tracked, &again, level).await;
+    let attempts = runs.tracker.attempts();
+    for run in again {
+        let Some(attempt) = &attempts[run] else { continue };
+        let was_asked = attempt.number <= attempt.granted;
+        let tracked = &runs.tracker.runs[run];
+        let is_in_doubt = was_asked && tracked.retriable(runs.tracker.commit).is_some();
+        if attempt.validity == Validity::Outdated {
+            runs.tracker.runs[run].note_outdated();
+        } else if is_in_doubt && runs.reads_changed_files(run).await != Some(false) {
+            runs.tracker.runs[run].demand_rebuild();
+        }
+    }
+}
 
 /// One run's trouble stops no other. Tells whether a commit was refused as stale.
 pub async fn act(
@@ -29,33 +52,34 @@ pub async fn act(
 
     let mut starts = Vec::new();
     let mut cancels = Vec::new();
+    let givens = runs.tracker.givens();
     for step in steps.iter().take(MOST_STEPS) {
-        match step {
-            Step::Start(run) => starts.push(*run),
-            Step::Cancel(run, Ending::TimedOut) => cancels.push((*run, Forced::TimedOut)),
-            Step::Cancel(run, _) => cancels.push((*run, Forced::Cancelled)),
+        match *step {
+            Step::Start(run) => starts.push((run, givens.of(run))),
+            Step::Cancel(run, reason) => cancels.push((run, reason)),
         }
     }
-    let mut outcome = cancel_planned(runs, cancels).await.map(|()| false);
-    let answers = together(WIDTH, starts.iter().map(|&run| start(runs, run))).await;
-    for (run, answer) in starts.into_iter().zip(answers) {
+    cancel_planned(runs, cancels).await?;
+    let answers = together(WIDTH, starts.iter().map(|&(run, given)| start(runs, run, given))).await;
+    let mut outcome = Ok(false);
+    for ((run, _), answer) in starts.into_iter().zip(answers) {
         let noted = note_start(runs, run, answer);
         outcome = outcome.and_then(|is_stale| Ok(noted? || is_stale));
     }
     outcome
 }
 
-async fn start(runs: &Runs<'_>, run: RunId) -> Result<Start> {
+async fn start(runs: &Runs<'_>, run: RunId, given: Option<Digest>) -> Result<Start> {
     let tracked = &runs.tracker.runs[run];
+    let commit = runs.tracker.commit;
     let system = runs.context.systems.of(&tracked.job)?;
-    if let Some(failed) = tracked.retriable()
+    if let Some(failed) = tracked.retriable(commit)
         && let Some(retried) = system.retry(failed).await?
     {
         runs.announce("Retrying", run, &retried);
         return Ok(Start::Queued(Box::new(retried)));
     }
-    let request = runs.request(run, tracked.next_attempt(), runs.tracker.commit);
-    let started = system.start(&request).await?;
+    let started = system.start(&runs.request(run, tracked.next_attempt(), commit, given)).await?;
     if let Start::Queued(seen) = &started {
         runs.announce("Queued", run, seen);
     }
@@ -89,38 +113,55 @@ fn note_start(runs: &mut Runs<'_>, run: RunId, answer: Result<Start>) -> Result<
 }
 
 /// A run counts as ended at once, so that one that is slow to stop holds up no verdict.
-async fn cancel_planned(runs: &mut Runs<'_>, cancels: Vec<(RunId, Forced)>) -> Result<()> {
+async fn cancel_planned(runs: &mut Runs<'_>, cancels: Vec<(RunId, CancelReason)>) -> Result<()> {
+    if cancels.is_empty() {
+        return Ok(());
+    }
     let net = &runs.context.net;
-    let asked =
-        cancels.iter().map(|(run, _)| cancel(runs.context, runs.tracker.runs[*run].current()));
+    let began = net.now();
+    let patience = runs.patience();
+    let asked = cancels.iter().map(|(run, _)| {
+        let tracked = &runs.tracker.runs[*run];
+        let system = tracked.system.name;
+        runs.ask(system, patience[system], cancel(runs.context, tracked.current()))
+    });
     let results = together(WIDTH, asked).await;
     let mut outcome = Ok(());
-    for ((run, forced), result) in cancels.into_iter().zip(results) {
+    for ((run, reason), result) in cancels.into_iter().zip(results) {
+        let tracked = &mut runs.tracker.runs[run];
+        let system = tracked.system.name;
         match result {
-            Err(error @ (Error::Unavailable(_) | Error::Interrupted)) => outcome = Err(error),
+            Err(Error::Interrupted) => outcome = Err(Error::Interrupted),
+            Err(Error::Unavailable(message)) => {
+                runs.tracker.availability(system).note_outage(began, message, patience[system]);
+            }
             result => {
-                net.tolerate("cancel a run", result);
-                let tracked = &mut runs.tracker.runs[run];
-                tracked.force(forced);
-                tracked.stops_by = Some(later(net.now(), net.intervals.write_lag()));
+                let is_heeded = net.tolerate("cancel a run", result).is_some();
+                tracked.note_cancel(reason, is_heeded, later(net.now(), net.intervals.write_lag()));
             }
         }
     }
     outcome
 }
 
-/// Cancels everything that is unfinished.
-pub async fn abandon(runs: &mut Runs<'_>) {
+/// Cancels everything of ours that is unfinished. Tells whether all of it was reached.
+pub async fn abandon(runs: &mut Runs<'_>) -> bool {
     let context = runs.context;
     let surplus = runs.tracker.surplus();
-    let awaited = runs.tracker.runs.iter_mut().filter(|tracked| tracked.awaited().is_some());
-    // One that the request did not reach is left for the next job to adopt.
+    let is_all_known = runs.tracker.has_read_all() && !runs.tracker.is_unsettled();
+    let tracked = runs.tracker.runs.iter_mut();
+    let awaited = tracked.filter(|tracked| tracked.awaited().is_some_and(|it| !it.is_triggered));
+    // One that the request did not reach is left for the next job to adopt, or a sweep to cancel.
     let cancelled = awaited.map(async |tracked| {
         let result = cancel(context, tracked.awaited()).await;
-        if context.net.tolerate("cancel a run", result).is_some() {
-            tracked.force(Forced::Cancelled);
+        let is_heeded = context.net.tolerate("cancel a run", result).is_some();
+        if is_heeded {
+            tracked.note_cancel(CancelReason::JobCancelled, true, context.net.now());
         }
+        is_heeded
     });
-    let (_, result) = join(together(5 * WIDTH, cancelled), cancel(context, &surplus)).await;
-    context.net.tolerate("cancel a run", result);
+    let (heeded, result) = join(together(25 * WIDTH, cancelled), cancel(context, &surplus)).await;
+    context.net.tolerate("cancel a run", result).is_some()
+        && is_all_known
+        && !heeded.contains(&false)
 }

@@ -6,8 +6,9 @@ mod observe;
 mod planned;
 mod retry_on;
 mod reuse;
+mod takeover;
 
-pub use act::{abandon, act};
-pub use observe::{adopt_unmarked, poll, resume, search};
+pub use act::{abandon, act, prepare_retries};
+pub use observe::{absorb, adopt_unmarked, poll, search};
 pub use planned::Runs;
 pub use retry_on::judge_failures;

@@ -9,7 +9,7 @@ use crate::dispatch::context::{Context, WIDTH};
 use crate::gate::{DetailLevel, ObservedRun, Origin, TrackedRun, Tracker};
 use crate::net::together;
 use crate::plan::{Plan, RunId};
-use crate::report::Details;
+use crate::report::{Details, Problem};
 use crate::rules::filled;
 use crate::schedule::{Ending, State};
 use crate::systems::BaselineQuery;
@@ -28,6 +28,8 @@ pub struct Notes {
     /// By run.
     details: Vec<Option<(About, Details)>>,
     activities: Vec<Option<String>>,
+    /// By run, what failed in its last attempt that did.
+    earlier: BTreeMap<RunId, Vec<Problem>>,
     failures: usize,
     /// Failures that are explained, and not yet set beside the target branch.
     to_compare: Vec<RunId>,
@@ -42,6 +44,7 @@ impl Notes {
         Self {
             details: vec![None; runs],
             activities: vec![None; runs],
+            earlier: BTreeMap::new(),
             failures: 0,
             to_compare: Vec::new(),
             compared: 0,
@@ -61,9 +64,38 @@ impl Notes {
 
     /// Asks once about each attempt that has ended.
     pub async fn explain(&mut self, context: &Context, runs: &[TrackedRun], level: DetailLevel) {
+        self.explain_some(context, runs, 0..runs.len(), level).await;
+    }
+
+    pub fn earlier_failure(&self, run: RunId) -> &[Problem] {
+        self.earlier.get(&run).map_or(&[], Vec::as_slice)
+    }
+
+    /// For runs that are about to be tried again, after which their system may no longer tell.
+    pub async fn keep_failures(
+        &mut self,
+        context: &Context,
+        runs: &[TrackedRun],
+        again: &[RunId],
+        level: DetailLevel,
+    ) {
+        let failed = again.iter().copied().filter(|&run| runs[run].has_failed());
+        self.explain_some(context, runs, failed, level).await;
+        self.to_compare.retain(|run| !again.contains(run));
+    }
+
+    async fn explain_some(
+        &mut self,
+        context: &Context,
+        runs: &[TrackedRun],
+        some: impl Iterator<Item = RunId>,
+        level: DetailLevel,
+    ) {
         let mut due = Vec::new();
-        for (run, tracked) in runs.iter().enumerate() {
-            let Some(seen) = tracked.current().filter(|seen| seen.state.has_ended()) else {
+        for run in some {
+            let Some(seen) =
+                runs[run].current().filter(|seen| seen.state.has_ended() && !seen.is_recalled())
+            else {
                 // A run that is restarted by hand keeps its id and attempt.
                 self.details[run] = None;
                 continue;
@@ -86,8 +118,9 @@ impl Notes {
         for ((run, seen), result) in due.iter().zip(together(WIDTH, asked).await) {
             match (result, &mut self.details[*run]) {
                 (Ok(found), Some((_, details))) => {
-                    *details = found;
                     let has_failed = matches!(seen.state, State::Ended(Ending::Failed(_)));
+                    self.earlier.extend(has_failed.then(|| (*run, found.problems.clone())));
+                    *details = found;
                     self.to_compare.extend(has_failed.then_some(*run));
                 }
                 (Err(error), _) => {

@@ -10,10 +10,11 @@ use crate::text::printable;
 /// Asks once about each failed attempt whose retry hangs on the answer. It reads logs whatever
 /// `failure-details` says, and shows none of them.
 pub async fn judge_failures(runs: &mut Runs<'_>) -> Result<()> {
-    let (context, plan) = (runs.context, runs.plan);
+    let Runs { context, plan, .. } = *runs;
+    let attempts = runs.tracker.attempts();
     let asked = runs.tracker.runs.iter_mut().enumerate().filter_map(|(run, tracked)| {
         let is_due =
-            !tracked.is_judged() && schedule::hangs_on_cause(plan, run, &tracked.attempt()?);
+            !tracked.is_judged() && schedule::hangs_on_cause(plan, run, attempts[run].as_ref()?);
         let seen = tracked.current().filter(|_| is_due)?.clone();
         Some(async move {
             let causes = &plan.stage_of(run).component.retry_on;

@@ -6,157 +6,149 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::future::join4;
 
 use crate::dispatch::cancel;
-use crate::dispatch::context::Context;
-use crate::dispatch::plan_inputs::rules_at;
+use crate::dispatch::context::{Context, GateSite};
 use crate::error::{Error, Result};
-use crate::gate::{ObservedRun, Origin};
-use crate::github::Actions;
-use crate::github::{Pull, WorkflowRun};
+use crate::gate::due::{self, RunGroup};
+use crate::gate::{ObservedRun, Origin, Pull};
+use crate::github::{Actions, WorkflowRun};
+use crate::rules::{Rules, StartedBy};
 use crate::schedule::{Ending, State};
 use crate::sha::Sha;
 use crate::systems::Search;
 use crate::time::{HOUR, earlier};
 
-/// What a sweep cannot get to, the next one does.
-const MOST_GROUPS: usize = 200;
-/// Of each kind of guess, the newest are always checked. Some others are drawn by lot, so that all are in time.
-const NEWEST_GUESSES: usize = 10;
-const DRAWN_GUESSES: usize = 10;
+/// The most that `gather` asks of GitHub, apart from searching workflows.
+pub const REQUESTS: u64 = MOST_PULL_PAGES + 4;
+const MOST_PULL_PAGES: u64 = 10;
+/// Of each kind of guess, so many of the newest are always read: jobs that did not succeed, open
+/// pull requests, merge groups' jobs, and other jobs.
+const NEWEST_GUESSES: [usize; 4] = [10, 10, 5, 2];
+/// Others are drawn by lot, so that every gate is read in time: at least 4, and up to this many in all.
+const GUESSES: usize = 20;
 
-/// A commit, and a name under which to look for gates on it.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct GateSite {
-    pub head: Sha,
-    pub name: String,
-}
-
-/// The runs of one pull request, or of one other subject.
-pub struct RunGroup {
-    pub origin: Origin,
-    /// Never empty.
-    pub runs: Vec<ObservedRun>,
-}
-
+#[derive(Default)]
 pub struct Discovered {
     pub groups: Vec<RunGroup>,
-    /// Where a job may have died before its first run.
+    /// Where a job may have stopped before its first run, or with a step or a status left undone.
     pub guesses: Vec<GateSite>,
+    /// Some of the open ones.
     pub pulls: BTreeMap<u64, Pull>,
     /// Systems that could not be searched.
     pub errors: Vec<Error>,
 }
 
-impl GateSite {
-    pub fn new(context: &Context, origin: Origin, head: &Sha) -> Self {
-        Self { head: head.clone(), name: context.gate_name(origin) }
+/// The group of the run that a check links, once that run has ended.
+pub async fn linked(context: &Context, link: &str) -> Result<Discovered> {
+    for system in &context.systems.open {
+        // The check can be a moment ahead of the run.
+        for _ in 0..3 {
+            match system.identify(link).await? {
+                None => break,
+                Some(run) if run.state.has_ended() => {
+                    let number = run.mark.key.origin.pull_request();
+                    let mut found = Discovered { groups: due::group([run]), ..Default::default() };
+                    if let Some(number) = number {
+                        found.pulls.insert(number, context.github.pull(number).await?);
+                    }
+                    found.pulls.retain(|_, pull| pull.is_open());
+                    return Ok(found);
+                }
+                Some(_) => context.net.pause(context.net.intervals.short_poll()).await?,
+            }
+        }
     }
+    Ok(Discovered::default())
 }
 
-/// `commit` is where to read the rules, which name the Jenkins jobs and workflows to search.
-pub async fn gather(context: &Context, commit: Option<&Sha>) -> Result<Discovered> {
-    let (net, github) = (&context.net, &context.github);
-    let mut jobs = Vec::new();
-    if let Some(commit) = commit {
-        let rules =
-            net.tolerate("read the rules", rules_at(context, &context.rules_path, commit).await);
-        jobs.extend(rules.flatten().iter().flat_map(cancel::listed_jobs));
-    }
-    let lately = earlier(net.now(), 2 * HOUR);
-    let search = Search {
-        subject: None,
-        jobs: &jobs,
-        since: earlier(net.now(), 48 * HOUR),
-        triggered: false,
-    };
-    let (found, mut errors) = context.systems.find(&search, &[]).await?;
-    // Shut out of the only system in use, the sweep could do nothing for any gate.
-    if let Some(refusal) =
-        errors.pop_if(|error| jobs.is_empty() && matches!(error, Error::Credential(_)))
-    {
-        return Err(refusal);
-    }
-    let mut runs = found.ours;
-    // Should there be too many, those that have just ended come first, and then those that are going.
-    runs.sort_by_key(|run| {
-        (run.finished < Some(lately), run.state.has_ended(), Reverse(run.finished))
-    });
-    // Only Azure's runs can be marked as done with. Those of other systems fade with time.
-    // A deleted run's tag cannot be taken off.
+/// `rules` are the default branch's, which name the Jenkins jobs and workflows to search.
+pub async fn gather(context: &Context, rules: Option<&Rules>) -> Result<Discovered> {
+    let net = &context.net;
+    let (runs, errors) = search(context, rules).await?;
+    // Only a tag can say that a run is done with, and a deleted run's cannot be taken off. The others fade with time.
     let is_long_gone = |run: &ObservedRun| {
         run.state == State::Ended(Ending::Deleted) && run.queued < earlier(net.now(), 7 * 24 * HOUR)
     };
-    let is_live = |run: &ObservedRun| {
-        run.is_open && !is_long_gone(run) || !run.state.has_ended() || run.finished > Some(lately)
-    };
-    let (runs, faded): (Vec<_>, Vec<_>) = runs.into_iter().partition(is_live);
-    let groups = groups(runs);
+    let lately = Some(earlier(net.now(), 2 * HOUR));
+    let (runs, faded): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| {
+        run.is_open && !is_long_gone(run) || !run.state.has_ended() || run.finished > lately
+    });
+    let groups = due::group(runs);
 
     // Read after the runs, so that a pull request found closed has started none of them since.
-    let actions = Actions(github);
+    let actions = Actions(&context.github);
     let ended = |conclusion| actions.runs_that_ended(conclusion);
+    let pulls = open_pulls(context, &groups);
     let (pulls, failed, cancelled, succeeded) =
-        join4(open_pulls(context), ended("failure"), ended("cancelled"), ended("success")).await;
-    // A job that detached has succeeded, and outside a pull request only its runs tell of its gate.
-    let succeeded = succeeded.unwrap_or_default();
-    let detached = succeeded
-        .iter()
-        .filter(|job| !job.event.as_deref().is_some_and(|event| event.starts_with("pull_request")));
-    let detached = detached.filter_map(|job| place_of(context, job));
+        join4(pulls, ended("failure"), ended("cancelled"), ended("success")).await;
     let mut pulls = pulls?;
     pulls.sort_by_key(|pull| Reverse(pull.updated_at));
-    let mut jobs = [failed, cancelled]
+    let mut stopped = [failed, cancelled]
         .map(|runs| net.tolerate("list workflow runs", runs).unwrap_or_default())
         .concat();
-    jobs.sort_by_key(|job| Reverse(job.updated_at.unwrap_or(job.created_at)));
+    stopped.sort_by_key(|job| Reverse(job.updated_at.unwrap_or(job.created_at)));
+    // A job that detached has succeeded, and outside a pull request nothing else may tell of its gate.
+    let succeeded = succeeded.unwrap_or_default();
+    let detached = |events: &'static [&str]| {
+        let jobs =
+            succeeded.iter().filter(|job| events.contains(&job.event.as_deref().unwrap_or("")));
+        jobs.filter_map(|job| site_of(context, job))
+    };
+    let faded = faded.iter().map(|run| context.site(&run.mark.key));
     let kinds = [
-        Vec::from_iter(jobs.iter().filter_map(|job| place_of(context, job))),
-        Vec::from_iter(
-            pulls.iter().map(|pull| {
-                GateSite::new(context, Origin::PullRequest(pull.number), &pull.head.sha)
-            }),
-        ),
-        Vec::from_iter(detached.chain(
-            faded.iter().map(|run| GateSite::new(context, run.mark.key.origin, &run.mark.key.head)),
-        )),
+        Vec::from_iter(stopped.iter().filter_map(|job| site_of(context, job))),
+        Vec::from_iter(pulls.iter().map(|pull| context.site(&pull.subject().key()))),
+        Vec::from_iter(detached(&["merge_group"])),
+        Vec::from_iter(detached(&["push", "schedule", "workflow_dispatch"]).chain(faded)),
     ];
-    let followed = groups
-        .iter()
-        .flat_map(|group| &group.runs)
-        .map(|run| GateSite::new(context, run.mark.key.origin, &run.mark.key.head));
-    let guesses = choose(kinds, followed.collect(), || net.random());
-    Ok(Discovered {
-        groups,
-        guesses,
-        pulls: pulls.into_iter().map(|pull| (pull.number, pull)).collect(),
-        errors,
-    })
+    let pulls = BTreeMap::from_iter(pulls.into_iter().map(|pull| (pull.number, pull)));
+    let is_due = |group: &&RunGroup| {
+        let pull = group.key.origin.pull_request().and_then(|number| pulls.get(&number));
+        group.due(pull, net.now()).is_some()
+    };
+    let followed = groups.iter().filter(is_due).flat_map(|group| &group.runs);
+    let followed = followed.map(|run| context.site(&run.mark.key)).collect();
+    Ok(Discovered { guesses: choose(kinds, followed, || net.random()), groups, pulls, errors })
 }
 
-fn groups(runs: Vec<ObservedRun>) -> Vec<RunGroup> {
-    let (mut groups, mut positions) = (Vec::new(), BTreeMap::new());
-    for run in runs {
-        let key = &run.mark.key;
-        let subject = (key.origin, key.origin.pull_request().is_none().then(|| key.clone()));
-        let position = *positions.entry(subject).or_insert(groups.len());
-        if position == groups.len() {
-            groups.push(RunGroup { origin: key.origin, runs: Vec::new() });
+async fn search(
+    context: &Context,
+    rules: Option<&Rules>,
+) -> Result<(Vec<ObservedRun>, Vec<Error>)> {
+    let jobs = rules.map(cancel::listed_jobs).unwrap_or_default();
+    let components = rules.iter().flat_map(|rules| &rules.components);
+    let triggered = components.filter(|component| component.started_by == StartedBy::Azure);
+    // Azure's own runs carry no tag, so the shortest of their timeouts has to serve for all.
+    let timeout = triggered.map(|component| component.timeout).min();
+    let since = earlier(context.net.now(), 48 * HOUR);
+    let search = Search { subject: None, jobs: &jobs, since, triggered: timeout.is_some() };
+    let (mut found, errors) = context.systems.find(&search).await?;
+    found.triggered.iter_mut().for_each(|run| run.mark.timeout = timeout);
+    Ok(([found.ours, found.triggered].concat(), errors))
+}
+
+/// The most recently updated, as many more as it takes to show the groups' open, and one page drawn by lot.
+async fn open_pulls(context: &Context, groups: &[RunGroup]) -> Result<Vec<Pull>> {
+    let with_own_runs = groups.iter().filter(|group| group.runs.iter().any(|it| !it.is_triggered));
+    let mut unseen =
+        BTreeSet::from_iter(with_own_runs.filter_map(|group| group.key.origin.pull_request()));
+    let mut pulls = Vec::new();
+    for number in 1.. {
+        let (page, pages) = context.github.open_pulls(number).await?;
+        page.iter().for_each(|pull| _ = unseen.remove(&pull.number));
+        pulls.extend(page);
+        if number >= pages {
+            break;
         }
-        groups[position].runs.push(run);
-    }
-    groups.truncate(MOST_GROUPS);
-    groups
-}
-
-/// The most recently updated, and one other page of them.
-async fn open_pulls(context: &Context) -> Result<Vec<Pull>> {
-    let (mut pulls, pages) = context.github.open_pulls(1).await?;
-    if pages > 1 {
-        pulls.extend(context.github.open_pulls(2 + context.net.random() % (pages - 1)).await?.0);
+        if unseen.len() <= 1 || number == MOST_PULL_PAGES {
+            let drawn = number + 1 + context.net.random() % (pages - number);
+            pulls.extend(context.github.open_pulls(drawn).await?.0);
+            break;
+        }
     }
     Ok(pulls)
 }
 
-fn place_of(context: &Context, job: &WorkflowRun) -> Option<GateSite> {
+fn site_of(context: &Context, job: &WorkflowRun) -> Option<GateSite> {
     let origin = match job.event.as_deref()? {
         // These share the gate's name.
         "pull_request" | "pull_request_target" | "merge_group" => Origin::MergeGroup,
@@ -165,25 +157,25 @@ fn place_of(context: &Context, job: &WorkflowRun) -> Option<GateSite> {
         "workflow_dispatch" => Origin::Manual,
         _ => return None,
     };
-    Some(GateSite::new(context, origin, &Sha::parse(job.head_sha.as_ref()?)?))
+    Some(GateSite { head: Sha::parse(job.head_sha.as_ref()?)?, name: context.gate_name(origin) })
 }
 
 fn choose(
-    kinds: [Vec<GateSite>; 3],
+    kinds: [Vec<GateSite>; 4],
     mut seen: BTreeSet<GateSite>,
     random: impl Fn() -> u64,
 ) -> Vec<GateSite> {
-    let (mut chosen, mut rest) = (Vec::new(), Vec::new());
-    for (mut places, newest) in kinds.into_iter().zip([NEWEST_GUESSES, NEWEST_GUESSES, 2]) {
-        places.retain(|place| !seen.contains(place));
+    let mut chosen = Vec::new();
+    let mut rest = Vec::new();
+    for (mut sites, newest) in kinds.into_iter().zip(NEWEST_GUESSES) {
         let mut unique = BTreeSet::new();
-        places.retain(|place| unique.insert(place.clone()));
-        rest.extend(places.split_off(newest.min(places.len())));
-        seen.extend(places.iter().cloned());
-        chosen.extend(places);
+        sites.retain(|site| !seen.contains(site) && unique.insert(site.clone()));
+        rest.extend(sites.split_off(newest.min(sites.len())));
+        seen.extend(sites.iter().cloned());
+        chosen.extend(sites);
     }
-    rest.retain(|place| seen.insert(place.clone()));
-    for _ in 0..DRAWN_GUESSES.min(rest.len()) {
+    rest.retain(|site| seen.insert(site.clone()));
+    for _ in 0..GUESSES.saturating_sub(chosen.len()).max(4).min(rest.len()) {
         chosen.push(rest.swap_remove((random() % rest.len() as u64) as usize));
     }
     chosen

@@ -29,7 +29,7 @@ fn how_a_gate_ends() {
     let failed = || Stop::decided(Conclusion::Failure, "", "");
     for (story, stop, mode, stalls, expected) in [
         ("a decision is the owner's", failed(), Sweep, 0, "failure as Owner"),
-        ("a superseded gate is cancelled", pushed(), Detach, 0, "cancelled as Superseded"),
+        ("a superseded gate is cancelled", pushed(), Detach, 0, "cancelled as Superseded(Pushed)"),
         ("a job that was taken over mirrors", Stop::TakenOver, TimeOut, 0, "mirror"),
         ("a sweep that was taken over leaves", Stop::TakenOver, Sweep, 0, "leave with 0"),
         ("the end of the wait times out", Stop::OutOfTime, TimeOut, 0, "timed_out as Owner"),
@@ -43,8 +43,7 @@ fn how_a_gate_ends() {
         ("the ninth sweep in a row gives up", away(), Sweep, 8, "fail"),
         ("a mistake fails at once", Error::Input("typo".into()).into(), Sweep, 0, "fail"),
     ] {
-        let facts = FinishFacts { awaits_runs: true, stalls };
-        assert_eq!(words(finish(stop, mode, facts)), expected, "{story}");
+        assert_eq!(words(finish(stop, mode, stalls)), expected, "{story}");
     }
 }
 
@@ -65,8 +64,11 @@ fn how_a_job_follows_the_gate_that_replaced_its_own() {
         ("a deleted gate passes nothing", vec![], TimeOut, Some, "cancelled as TakenOver"),
         ("nor does another target's", vec![elsewhere], TimeOut, Some, "cancelled as TakenOver"),
     ] {
-        assert_eq!(words(mirror(&own_gate(newer), mode, time_left)), expected, "{story}");
+        let next = mirror(&own_gate(newer), mode, WhenReplaced::Wait, time_left);
+        assert_eq!(words(next), expected, "{story}");
     }
+    let leaving = mirror(&own_gate(vec![gate(6)]), TimeOut, WhenReplaced::Leave, Some);
+    assert_eq!(words(leaving), "leave with 0");
 }
 
 #[test]
@@ -81,5 +83,22 @@ fn whether_a_cancelled_job_leaves_its_runs_to_another() {
         let mut own = own_gate(others);
         own.pull = Some(pull(pull_fields));
         assert_eq!(handover(&own).is_some(), is_left, "{story}");
+    }
+}
+
+#[test]
+fn which_runs_a_superseded_job_cancels() {
+    use Superseded::{Closed, Pushed};
+    for (story, how, is_reusable, others, expected) in [
+        ("after a push, those that cannot be reused", Pushed, false, vec![], 1),
+        ("not those that can", Pushed, true, vec![], 0),
+        ("after a close, all", Closed, true, vec![], 1),
+        ("none that a newer gate of its head may have adopted", Closed, false, vec![gate(6)], 0),
+    ] {
+        let mut run = tracked();
+        run.is_reusable = is_reusable;
+        run.see(&observed(&run, 1, 1, crate::schedule::State::Running));
+        let useless = useless_runs(&own_gate(others), how, [&run].into_iter());
+        assert_eq!(useless.len(), expected, "{story}");
     }
 }

@@ -69,6 +69,12 @@ fn who_owns_the_head() {
             json!({"stack": {"base": {"ref": "trunk"}}}),
             Ownership::Changed,
         ),
+        (
+            "and an earlier gate of another rules file",
+            vec![gate_with(4, |record| record.rules.as_mut().unwrap().path = "other.yml".into())],
+            same(),
+            Ownership::Changed,
+        ),
         ("a draft does not, where drafts run", vec![], json!({"draft": true}), current()),
         (
             "an approval that shows late needs a new plan",
@@ -98,4 +104,15 @@ fn an_earlier_gate_is_remembered_after_it_is_deleted() {
     own.note_siblings(with_own(Vec::new()));
     assert!(own.is_shared() && own.record.approved);
     assert!(!own_gate(vec![gate(6)]).is_shared());
+}
+
+#[test]
+fn a_read_that_lags_neither_replaces_a_later_one_nor_goes_unnoticed() {
+    let mut own = own_gate(Vec::new());
+    own.note_pull(pull(json!({"updated_at": at(20), "labels": [{"name": "x"}]})));
+    own.note_pull(pull(json!({"updated_at": at(10)})));
+    assert_eq!(own.pull.as_ref().unwrap().labels(), ["x"]);
+    assert!(!own.is_pull_stale());
+    own.note_siblings(with_own(vec![gate_with(4, |record| record.pull_updated = Some(at(30)))]));
+    assert!(own.is_pull_stale());
 }

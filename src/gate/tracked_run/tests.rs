@@ -75,8 +75,7 @@ fn who_gets_another_attempt() {
     ] {
         let mut tracked = tracked();
         tracked.see(&observed(&tracked, 1, 1, seen));
-        let inherited = InheritedState { retry, ..InheritedState::default() };
-        assert_eq!(tracked.grant_retry(&inherited), expected, "{story}");
+        assert_eq!(tracked.grant_retry(retry, false), expected, "{story}");
     }
 }
 
@@ -85,7 +84,7 @@ fn a_pass_after_the_timeout_counts_only_once_someone_asks_again() {
     let mut tracked = tracked();
     tracked.see(&ObservedRun { finished: Some(at(3700)), ..observed(&tracked, 1, 1, PASSED) });
     assert_eq!(state(&tracked), Some((1, State::Ended(Ending::TimedOut))));
-    tracked.grant_retry(&InheritedState { retry: RetryRequest::Retry, ..Default::default() });
+    tracked.grant_retry(RetryRequest::Retry, false);
     assert_eq!(state(&tracked), Some((1, PASSED)));
 }
 
@@ -93,9 +92,67 @@ fn a_pass_after_the_timeout_counts_only_once_someone_asks_again() {
 fn a_later_gate_recalls_what_the_system_cannot_tell() {
     let mut earlier = tracked();
     earlier.see(&observed(&earlier, 1, 2, GOING));
-    earlier.force(Forced::TimedOut);
+    earlier.note_cancel(CancelReason::TimedOut, true, at(0));
     let mut later = tracked();
     later.recall(&earlier.entry(), &sha('c'), at(0));
     assert_eq!(state(&later), Some((2, State::Ended(Ending::TimedOut))));
     assert_eq!(later.entry(), earlier.entry());
+}
+
+#[test]
+fn whether_azures_run_or_ours_counts() {
+    // Each is its id, and our attempt or `None` for Azure's own, in the order seen.
+    for (story, seen, expected) in [
+        ("Azure's over the one that we queued in its place", vec![(1, Some(1)), (2, None)], 2),
+        ("even if it was only listed late", vec![(2, Some(1)), (1, None), (2, Some(1))], 1),
+        ("our retry over Azure's", vec![(1, None), (2, Some(2)), (1, None)], 2),
+        ("until Azure starts a newer one", vec![(2, Some(2)), (3, None), (2, Some(2))], 3),
+        ("the newer of Azure's", vec![(1, None), (2, None), (1, None)], 2),
+    ] {
+        let mut tracked = tracked();
+        for (id, attempt) in seen {
+            let run = observed(&tracked, id, attempt.unwrap_or(1), FAILED);
+            match attempt {
+                Some(_) => tracked.see(&run),
+                None => tracked.see_triggered(&ObservedRun { is_triggered: true, ..run }),
+            }
+        }
+        assert_eq!(tracked.current().map(|run| run.id), Some(expected), "{story}");
+    }
+}
+
+#[test]
+fn whether_a_run_that_we_cancelled_was_restarted() {
+    for (story, cancels_at_once, in_between, expected) in [
+        ("going in a later job, it was", true, GOING, GOING),
+        ("unless its system is slow to cancel", false, GOING, CANCELLED),
+        ("and it was never seen to stop", false, CANCELLED, GOING),
+    ] {
+        let mut earlier = tracked();
+        earlier.see(&observed(&earlier, 1, 1, GOING));
+        earlier.note_cancel(CancelReason::JobCancelled, true, at(0));
+        earlier.see(&observed(&earlier, 1, 1, in_between));
+        let mut later = tracked();
+        later.system.cancels_at_once = cancels_at_once;
+        later.recall(&earlier.entry(), &sha('c'), at(0));
+        later.see(&observed(&later, 1, 1, GOING));
+        assert_eq!(state(&later), Some((1, expected)), "{story}");
+    }
+}
+
+#[test]
+fn what_a_waiver_written_at_second_500_covers() {
+    for (story, seen, finished, expected) in [
+        ("a failure before it", FAILED, Some(400), true),
+        ("not one after it", FAILED, Some(502), false),
+        ("not a run that is still going", GOING, None, false),
+        ("not a cancellation", CANCELLED, Some(400), false),
+    ] {
+        let mut tracked = tracked();
+        tracked.see(&ObservedRun { finished: finished.map(at), ..observed(&tracked, 1, 1, seen) });
+        tracked.waive(at(500));
+        assert_eq!(tracked.is_waived(), expected, "{story}");
+        tracked.see(&observed(&tracked, 2, 2, FAILED));
+        assert!(!tracked.is_waived(), "{story}, and never a later attempt");
+    }
 }

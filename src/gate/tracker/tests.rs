@@ -1,6 +1,7 @@
 use super::*;
-use crate::gate::Start;
+use crate::gate::availability::Patience;
 use crate::gate::examples::*;
+use crate::gate::{Start, Unmarked, lost_starts};
 use crate::plan::Request;
 use crate::rules::{Occasion, Pipeline, Rules};
 use crate::schedule::Ending;
@@ -26,7 +27,11 @@ fn with_tracker(rules: &str, test: impl FnOnce(&mut Tracker<'_>)) {
         tracked
     };
     let runs = (0..plan.runs.len()).map(run).collect();
-    test(&mut Tracker::new(&plan, &subject(), &sha('c'), runs));
+    let subject = subject();
+    let commit = sha('c');
+    let mut tracker = Tracker::new(&plan, &subject, &commit, runs);
+    tracker.settle("CI", at(0));
+    test(&mut tracker);
 }
 
 const ONE: &str = "components: {a: {pipeline: 1}}";
@@ -71,17 +76,17 @@ fn which_unmarked_run_may_be_a_lost_start() {
     ];
     for (story, change, expected) in rows {
         with_tracker(ONE, |tracker| {
-            let commits = [sha('e')].into();
-            let inherited = InheritedState { since: Some(at(50)), commits, ..Default::default() };
-            tracker.resume(&inherited, at(100));
+            tracker.inherited.commits = [sha('e')].into();
+            tracker.inherited.since = Some(at(50));
             tracker.runs[0].note_start(Ok(&Start::Accepted), at(100), LAG);
             tracker.expect_unseen_runs(at(100), LAG);
             let job = tracker.runs[0].job.clone();
             let mut run = Unmarked { job, id: 1, commit: sha('c'), queued: at(100) };
             change(&mut run);
             tracker.take_in(Found { unmarked: vec![run], ..Found::default() });
-            let candidates = tracker.unmarked_candidates();
-            let is_claimed = candidates.iter().any(|run| tracker.claimants(run, &[]) == [(0, 1)]);
+            let candidates = lost_starts::candidates(tracker);
+            let is_claimed =
+                candidates.iter().any(|run| lost_starts::claimants(tracker, run, &[]) == [(0, 1)]);
             assert_eq!(is_claimed, expected, "{story}");
         });
     }
@@ -90,12 +95,12 @@ fn which_unmarked_run_may_be_a_lost_start() {
 #[test]
 fn a_search_is_made_until_one_began_after_every_run_had_time_to_show() {
     with_tracker(ONE, |tracker| {
-        assert!(!tracker.needs_search());
+        assert!(!tracker.needs_search("CI"));
         tracker.expect_unseen_runs(at(0), LAG);
-        tracker.settle(at(59));
-        assert!(tracker.needs_search());
-        tracker.settle(at(60));
-        assert!(!tracker.needs_search());
+        tracker.settle("CI", at(59));
+        assert!(tracker.needs_search("CI"));
+        tracker.settle("CI", at(60));
+        assert!(!tracker.needs_search("CI"));
     });
 }
 
@@ -107,5 +112,53 @@ fn a_gate_is_idle_until_its_first_timeout_unless_a_step_is_due() {
         assert_eq!(it.ledger(at(200)).idle_until, Some(at(3700)));
         it.see(&[ObservedRun { state: PASSED, ..going }]);
         assert_eq!(it.ledger(at(200)).idle_until, None);
+    });
+}
+
+#[test]
+fn whether_a_run_stands_for_what_it_was_given() {
+    const FAILED: State = State::Ended(Ending::Failed(None));
+    let rules =
+        "components: {a: {pipeline: 1}, b: {pipeline: 2, after: a}, c: {pipeline: 3, needs: b}}";
+    // `a` has failed, and `b` and `c` have passed after it. Then `a` is seen with this id, attempt and state.
+    for (story, has_given, (id, attempt, state), expected) in [
+        ("while nothing changes", true, (1, 1, FAILED), [false, false]),
+        ("not after another attempt, however far down", true, (1, 2, FAILED), [true, true]),
+        ("nor once a restart has passed", true, (1, 1, PASSED), [true, true]),
+        ("a duplicate is the same attempt", true, (0, 1, FAILED), [false, false]),
+        ("a run of version 1.0 always does", false, (1, 2, PASSED), [false, false]),
+    ] {
+        with_tracker(rules, |tracker| {
+            for (run, state) in [FAILED, PASSED, PASSED].into_iter().enumerate() {
+                let mut seen = observed(&tracker.runs[run], run as u64 + 1, 1, state);
+                seen.mark.given = tracker.givens().of(run).filter(|_| has_given);
+                tracker.see(&[seen]);
+            }
+            tracker.see(&[observed(&tracker.runs[0], id, attempt, state)]);
+            assert_eq!([1, 2].map(|run| tracker.givens().is_outdated(run)), expected, "{story}");
+        });
+    }
+}
+
+#[test]
+fn nothing_is_started_or_timed_out_on_a_system_that_is_away() {
+    with_tracker("components: {a: {pipeline: 1, timeout: 1h}, b: {pipeline: 2}}", |tracker| {
+        tracker.see(&[observed(&tracker.runs[0], 1, 1, GOING)]);
+        assert_eq!(tracker.schedule(at(9000)).steps.len(), 2);
+        tracker.availability("CI").note_outage(at(0), "away".into(), Patience::Full);
+        assert_eq!(tracker.schedule(at(9000)).steps, []);
+        tracker.give_up("CI", at(9000));
+        assert_eq!(tracker.schedule(at(9000)).verdict, Some(schedule::Verdict::Failed));
+    });
+}
+
+#[test]
+fn a_run_is_queued_in_azures_place_only_after_a_search_from_past_its_time() {
+    with_tracker("components: {a: {pipeline: 1, started-by: azure}}", |tracker| {
+        tracker.triggers_until = at(120);
+        tracker.settle("CI", at(119));
+        assert_eq!(tracker.schedule(at(500)).steps, []);
+        tracker.settle("CI", at(120));
+        assert_eq!(tracker.schedule(at(500)).steps, [Step::Start(0)]);
     });
 }

@@ -72,7 +72,7 @@ fn a_removed_component_is_named_as_the_cause_and_ends_reuse() {
     let changes = Changes::new(["rules.yml"]).unwrap();
     let plan = try_plan(&edited, &changes, Some(&change)).unwrap();
     assert_eq!(plan.via(&plan.components[0]), ["a"]);
-    assert_eq!(touched_stages(&plan, &changes, &["rules.yml".into()], &change), [true]);
+    assert_eq!(impact(&plan, &changes, &["rules.yml".into()], &change).touched, [true]);
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn selection_order_and_reuse_agree_with_a_naive_closure() {
 
         let later = dice.usize(all());
         let later_changes = Changes::new([format!("{later}/y")]).unwrap();
-        let touched = touched_stages(&plan, &later_changes, &[], &RulesChange::default());
+        let touched = impact(&plan, &later_changes, &[], &RulesChange::default()).touched;
         for (index, stage) in plan.stages.iter().enumerate() {
             let id = stage.id;
             assert_eq!(touched[index], later == id || leads[later][id], "seed {seed}");

@@ -3,7 +3,7 @@
 use super::story::*;
 
 #[test]
-fn a_sweep_of_500_pull_requests_with_20_unchanged_gates_costs_at_most_100_requests() {
+fn a_sweep_of_500_pull_requests_with_20_unchanged_gates_costs_at_most_60_requests() {
     play(RULES, async |s| {
         s.script(1, &[HANG]);
         s.script(3, &[PASS, PASS, FAIL, PASS]);
@@ -22,7 +22,7 @@ fn a_sweep_of_500_pull_requests_with_20_unchanged_gates_costs_at_most_100_reques
         println!("the sweep sent {github} requests to GitHub and {azure} to Azure");
         assert_eq!(sweep.summary.matches("unchanged").count(), 20, "{}", sweep.summary);
         assert_eq!(s.count(GitHub, "GET"), github);
-        assert!(github <= 100 && azure == 1, "{github} and {azure}");
+        assert!(github <= 60 && azure == 1, "{github} and {azure}");
     });
 }
 

@@ -119,13 +119,13 @@ fn a_pass_lists_the_stages_that_were_skipped_at_every_level() {
 }
 
 #[test]
-fn a_pass_on_a_later_attempt_shows_nothing_of_the_failure_before() {
+fn a_pass_on_a_later_attempt_shows_the_failure_before_as_an_earlier_one() {
     play(RULES, async |s| {
         fail(s, "failure-details", "full").await;
         s.script(3, &[PASS]);
         s.ends(&s.comment("/azure-ci retry"), PASSED).await;
-        says(&s.gate().summary, &["attempt 2"]);
-        omits(&format!("{:?} {:?}", s.gate(), s.check("tool")), &["semicolon", "Parser.Commas"]);
+        says(&s.gate().summary, &["attempt 2", "An earlier attempt failed", "semicolon"]);
+        assert!(s.check("tool").annotations.is_empty());
     });
 }
 

@@ -83,14 +83,15 @@ fn a_new_branch_is_compared_with_the_default_one() {
 }
 
 #[test]
-fn a_force_push_counts_what_it_took_away() {
+fn a_force_push_is_compared_with_the_default_branch_even_if_its_event_does_not_say_forced() {
     play(RULES, async |s| {
         let before = s.commit("topic", &["app/a"]).sha;
         s.world().git.branches.remove("topic");
         s.commit("topic", &["tool/a"]);
-        let push = s.world().on_push("topic", &before);
+        let mut push = s.world().on_push("topic", &before);
+        push.payload["forced"] = false.into();
         s.ends(&push, PASSED).await;
-        assert_eq!(s.sorted_runs(), ["2 succeeded", "3 succeeded"]);
+        assert_eq!(s.runs(), ["3 succeeded"]);
     });
 }
 

@@ -106,7 +106,8 @@ fn another_target_ends_the_waiting_job_and_the_next_builds_anew() {
         let first = s.begin(&s.open(&["tool/a"])).await;
         let edited = s.retarget("release");
         first.ends(CANCELLED).await;
-        assert_eq!(s.runs(), ["3 unfinished"]);
+        s.sleep(minutes(1)).await;
+        assert_eq!(s.runs(), ["3 canceled"]);
 
         s.ends(&edited, PASSED).await;
         assert_eq!(s.runs(), ["3 canceled", "3 succeeded"]);

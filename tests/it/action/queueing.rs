@@ -122,7 +122,7 @@ fn finished_runs_leave_the_sweeps_sight_on_every_server() {
             s.world().azure.api_version = version;
             s.ends(&s.open(&["tool/a"]), PASSED).await;
             let tags = s.latest(3).tags;
-            assert!(tags.len() == 1 && !tags.first().unwrap().ends_with("open"), "{tags:?}");
+            assert!(!tags.is_empty() && !tags.iter().any(|tag| tag.ends_with("open")), "{tags:?}");
         });
     }
 }

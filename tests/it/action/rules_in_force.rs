@@ -12,8 +12,8 @@ fn other_tool() -> String {
 }
 
 #[test]
-fn pull_request_reads_the_rules_that_it_builds_and_the_other_two_the_targets() {
-    for (event, run) in [("own", "9 succeeded"), ("target", "3 succeeded"), ("", "3 succeeded")] {
+fn only_pull_request_target_reads_the_targets_rules_for_a_branch() {
+    for (event, run) in [("own", "9 succeeded"), ("target", "3 succeeded"), ("", "9 succeeded")] {
         play(RULES, async |s| {
             let opened = open_with_rules(s, &other_tool());
             let job = match event {
@@ -103,6 +103,7 @@ fn a_run_whose_definition_has_changed_on_the_target_does_not_stand() {
         s.open(&["tool/a"]);
         s.ends(&s.target_event("opened"), PASSED).await;
         s.world().git.commit("main", &[(RULES_FILE, &rules_with("tool", "parameters: {a: b}"))]);
+        s.remake_merge();
         s.ends(&s.target_event("edited"), PASSED).await;
         assert_eq!((s.runs().len(), s.latest(3).parameters.len()), (2, 1));
     });

@@ -3,13 +3,13 @@
 use super::story::*;
 
 #[test]
-fn a_push_ends_the_waiting_job_and_only_the_next_job_cancels_its_runs() {
+fn a_push_ends_the_waiting_job_which_cancels_its_runs_in_case_no_other_comes() {
     play(RULES, async |s| {
         s.script(1, &[HANG, PASS]);
         let first = s.begin(&s.open(&["core/a"])).await;
         let pushed = s.push(&["core/b"]);
         first.ends(CANCELLED).await;
-        assert_eq!(s.runs(), ["1 unfinished"]);
+        assert!(s.latest(1).was_cancelled());
         s.ends(&pushed, PASSED).await;
         assert_eq!(s.runs(), ["1 canceled", "1 succeeded", "2 succeeded"]);
     });

@@ -199,9 +199,12 @@ fn a_sweep_with_a_bad_credential_fails_no_gate() {
         s.script(3, &[PASS.after(hours(1))]);
         s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
         let sweep = s.world().on_sweep().input("azure-devops-token", "expired0token");
-        let ended = s.does_nothing(&sweep).await;
-        assert_eq!(ended.status, Some(2));
+        let ended = s.run(&sweep).await;
+        assert_eq!((ended.status, s.gate().conclusion), (Some(2), None));
         says(&ended.log, &["`azure-devops-token`"]);
+        s.sleep(hours(1)).await;
+        s.sweep().await;
+        assert_eq!(s.gate().state(), "success");
     });
 }
 

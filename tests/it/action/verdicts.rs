@@ -18,7 +18,8 @@ fn each_of_azures_results_has_its_status_check_and_verdict() {
             s.script(3, &[Script::ends(outcome).after(minutes(1))]);
             let ended = s.ends(&s.open(&["tool/a"]), end).await;
             let url = s.world().build_url(9001);
-            let run = json!({"name": "tool", "id": 9001, "url": url, "status": status});
+            let run =
+                json!({"name": "tool", "id": 9001, "url": url, "status": status, "attempt": 1});
             assert_eq!(output(&ended, "runs"), json!([run]));
             assert_eq!(s.check("tool").state(), check);
         });
