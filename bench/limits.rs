@@ -13,6 +13,7 @@ pub const CASES: &[Case] = &[
     Timed("pattern-length", pattern_length),
     Timed("pattern-expansion", pattern_expansion),
     Timed("yaml-bounds", yaml_bounds),
+    Timed("plan-size", plan_size),
     Timed("file-count", file_count),
 ];
 
@@ -93,6 +94,33 @@ fn yaml_bounds(timer: &Timer, column: &mut Column) {
     let long = format!("long: &long {}", "x".repeat(1_000_000));
     let aliases = format!("p: [{}]", "*long,".repeat(100_000));
     refused(column, "100,000 aliases of a megabyte", parameters(vec![long, aliases]), "alias");
+}
+
+fn plan_size(timer: &Timer, column: &mut Column) {
+    let rows = |more: &str, rules: String| {
+        let matrix = format!("matrix: {{m: [{}]}}", shapes::joined(0..256));
+        plan(timer, &format!("defaults: {{paths: c0, pipeline: 1, {matrix}, {more}}}\n{rules}"))
+    };
+    let long = format!("parameters: {{p: {}}}", "v".repeat(60_000));
+    let values = rows(&long, shapes::rules(10, |_| String::new()));
+    refused(column, "2,560 runs with a value of 60 kB each", values, "128 MiB");
+
+    let ids = "${{ needs.c0.run-id }}".repeat(1000);
+    let given = format!("matrix: null, needs: c0, parameters: {{p: '{ids}'}}");
+    let filled = rows("", shapes::rules(2, |n| if n == 0 { String::new() } else { given.clone() }));
+    refused(column, "A run that is given the ids of 256 runs 1,000 times", filled, "4 MiB");
+
+    let first = format!("needs: [{}]", shapes::joined((0..30).map(|n| format!("c{n}"))));
+    let waits = rows("", shapes::rules(60, |n| if n < 30 { String::new() } else { first.clone() }));
+    refused(column, "7,680 runs that each wait for 7,680", waits, "50,000,000");
+
+    let links = shapes::rules(10_000, |n| match n {
+        0..5000 => "paths: c0, pipeline: 1, builds: c5000".into(),
+        9999 => String::new(),
+        _ => format!("builds: c{}", n + 1),
+    });
+    let input = "5,000 pipelines that all build one chain of 5,000 components";
+    refused(column, input, plan(timer, &links), "5,000,000");
 }
 
 fn file_count(timer: &Timer, column: &mut Column) {

@@ -1,9 +1,11 @@
 //! What must hold for any input to each parser. `fuzz/run` searches for inputs; a test replays its seeds.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::audit::{self, PatternAudit};
-use crate::catalog::Catalog;
+use crate::audit::{self, DispatchedEvents, PatternAudit, PipelineAudit, PipelineFiles};
+use crate::catalog::{Catalog, FileLine};
 use crate::changes::{self, Changes};
 use crate::explanation::Explainer;
 use crate::gate::comment::{self, CommentCommand};
@@ -19,7 +21,9 @@ use crate::text;
 pub type Target = fn(&[u8]);
 
 pub const TARGETS: &[(&str, Target)] = &[
+    ("agent-path", crate::systems::fuzzing::agent_path),
     ("comment", comment),
+    ("console", crate::systems::fuzzing::console),
     ("duration", duration),
     ("graph", crate::discovery::fuzzing::graph),
     ("import", import),
@@ -31,6 +35,8 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("placeholder", placeholder),
     ("record", record),
     ("rules", rules),
+    ("tags", tags),
+    ("templates", templates),
 ];
 
 /// Only a commit that the first line spells out is approved.
@@ -66,6 +72,18 @@ fn mark(bytes: &[u8]) {
     }
 }
 
+/// A run's tags, one a line, each after our scope. Either way of writing their mark gives it back.
+fn tags(bytes: &[u8]) {
+    let scope = Scope::new("a/b", "CI");
+    let text = String::from_utf8_lossy(bytes);
+    let read = |tags: &[String]| Some(Mark::from_tags(scope, tags)?.with_tags(scope, tags));
+    let tags = Vec::from_iter(text.lines().map(|line| format!("{scope}-{line}")));
+    let Some(mark) = read(&tags) else { return };
+    for written in [vec![mark.tag(scope)], mark.half_tags(scope).into()] {
+        assert_eq!(read(&[written, mark.extra_tags(scope)].concat()).as_ref(), Some(&mark));
+    }
+}
+
 /// The JSON inside a gate's hidden comment, and also as the whole text of the check.
 fn record(bytes: &[u8]) {
     let hidden = format!("<!-- dispatch-azure-ci record 1 {} -->", BASE64_STANDARD.encode(bytes));
@@ -85,12 +103,12 @@ fn duration(bytes: &[u8]) {
 }
 
 /// Paths and contents in turn, separated by NUL.
-fn import(bytes: &[u8]) {
+fn repository(bytes: &[u8]) -> (BTreeMap<String, Vec<u8>>, Changes, Catalog) {
     let parts = Vec::from_iter(bytes.split(|&byte| byte == 0));
     let path = |bytes| changes::normalise(&String::from_utf8_lossy(bytes)).into_owned();
     let files = parts.chunks_exact(2).map(|pair| (path(pair[0]), pair[1].to_vec()));
     let in_git = |path: &str| !path.split('/').any(|part| matches!(part, "" | ".."));
-    let files = std::collections::BTreeMap::from_iter(files.filter(|(path, _)| in_git(path)));
+    let files = BTreeMap::from_iter(files.filter(|(path, _)| in_git(path)));
     let all = Changes::new(files.keys().map(String::as_str)).unwrap();
     let catalog = Catalog::new(&all, None, &mut |wanted| {
         wanted
@@ -98,6 +116,26 @@ fn import(bytes: &[u8]) {
             .filter_map(|&path| Some((path.to_owned(), files.get(path)?.clone())))
             .collect()
     });
+    (files, all, catalog)
+}
+
+/// Every template that is found is a tracked file, named on a line of another.
+fn templates(bytes: &[u8]) {
+    let (files, all, catalog) = repository(bytes);
+    for (FileLine { path, line }, template) in &catalog.includes {
+        let lines = text::decode(&files[path]).0.split(['\n', '\r']).count();
+        assert!(files.contains_key(template) && (Some(1)..=Some(lines)).contains(line));
+    }
+    let options = DraftOptions { keeps_triggers: true, default_branch: "main" };
+    let draft = rules_text(&Draft::new(&catalog, &all, options));
+    let rules = &Rules::parse("", draft.as_bytes()).expect("a draft is valid");
+    let dispatched = DispatchedEvents::new(files.values().map(Vec::as_slice));
+    let files = &PipelineFiles::new(rules, &catalog);
+    PipelineAudit { rules, catalog: &catalog, files, dispatched }.findings();
+}
+
+fn import(bytes: &[u8]) {
+    let (files, all, catalog) = repository(bytes);
     let options = DraftOptions { keeps_triggers: files.len() % 2 == 1, default_branch: "main" };
     let draft = Draft::new(&catalog, &all, options);
     let rules = Rules::parse("", rules_text(&draft).as_bytes()).expect("a draft is valid");

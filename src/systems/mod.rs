@@ -1,6 +1,8 @@
 //! The CI systems, behind one seam. Nothing above it knows which system a run is on.
 
 pub mod azure;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod jenkins;
 mod log_tail;
 mod system;

@@ -4,7 +4,7 @@ mod api;
 mod artifacts;
 mod build;
 mod builds;
-mod checkout;
+pub(super) mod checkout;
 mod inspection;
 mod inventory;
 mod pipelines;

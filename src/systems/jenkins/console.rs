@@ -36,7 +36,7 @@ pub fn tells_of_lost_agent(tail: &[String]) -> bool {
 }
 
 /// Since 2.509 the log holds the notes that its web page is made from: <https://github.com/jenkinsci/jenkins/issues/26682>
-fn without_notes(line: &str) -> String {
+pub fn without_notes(line: &str) -> String {
     let mut pieces = line.split("\x1b[8mha:");
     let first = pieces.next().unwrap_or_default();
     let rest = pieces.map(|piece| piece.split_once("\x1b[0m").map_or("", |(_, text)| text));

@@ -1,6 +1,6 @@
 //! Jenkins jobs. A build is known by the dispatch id among its parameters.
 
-mod console;
+pub(super) mod console;
 mod parameters;
 mod remote_api;
 
