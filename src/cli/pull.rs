@@ -8,7 +8,7 @@ use super::remote::{self, Address, address};
 use super::source::ChangeSource;
 use crate::error::{Error, Result, optional};
 use crate::git::Git;
-use crate::github::{GitHub, GitHubCredential, RulesAt, edited_rules_paths};
+use crate::github::{GitHub, GitHubCredential, RulesAt};
 use crate::native;
 use crate::net::{Audience, Base, Net};
 use crate::rules;
@@ -32,7 +32,7 @@ pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, C
         };
         let github =
             GitHub::new(net, Base::parse("GITHUB_API_URL", &api)?, &address.repository, credential);
-        let pull = optional(github.pull(number).await)?.ok_or_else(|| {
+        let pull = optional(github.repository.pull(number).await)?.ok_or_else(|| {
             let repository = quoted(&address.repository);
             let variable = token_variables[0];
             Error::Input(format!(
@@ -41,20 +41,20 @@ pub(super) fn read(argument: &str, option: &RulesOption) -> Result<(RulesFile, C
         })?;
         // An open pull request's recorded base can be older than what it has merged in.
         let tip = match pull.is_open() {
-            true => github.tip(&format!("refs/heads/{}", pull.base.branch)).await?,
+            true => github.repository.tip(&format!("refs/heads/{}", pull.base.branch)).await?,
             false => None,
         };
         let diff =
-            github.diff_from_fork(&tip.unwrap_or(pull.base.sha.clone()), &pull.head.sha).await?;
+            github.diff.since_fork(&tip.unwrap_or(pull.base.sha.clone()), &pull.head.sha).await?;
         let local_path = local.as_ref().and_then(|file| file.paths.first()).cloned();
         let path = local_path.as_deref().unwrap_or(rules::DEFAULT_PATH);
-        let read_at = |commit| github.rules_file(path, commit);
+        let read_at = |commit| github.repository.rules_file(path, commit);
         let (old, new) = try_join(read_at(&diff.base), read_at(&pull.head.sha)).await?;
         let versions = [
             RulesAt { commit: &diff.base, bytes: old.as_ref() },
             RulesAt { commit: &pull.head.sha, bytes: new.as_ref() },
         ];
-        let edited_paths = edited_rules_paths(&github, path, &diff.changes, versions).await?;
+        let edited_paths = github.edited_rules_paths(path, &diff.changes, versions).await?;
         let brings_rules = option.rules.is_none() && edited_paths.is_some();
         let file = match local.filter(|_| !brings_rules) {
             Some(file) => file,

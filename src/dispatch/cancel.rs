@@ -72,7 +72,7 @@ pub(super) async fn recognise(
     let recognised = async {
         let mut known = BTreeMap::new();
         for merge in merges.into_iter().take(MOST_UNMARKED_MERGES) {
-            let parents = context.github.parents(merge).await?.unwrap_or_default();
+            let parents = context.github.repository.parents(merge).await?.unwrap_or_default();
             let Some(head) = parents.get(1) else { continue };
             let site = GateSite { head: head.clone(), name: context.gate_name(subject.origin) };
             for gate in gate_check::list_own(context, &site).await? {

@@ -31,7 +31,9 @@ pub(super) async fn admit(context: &Context, comment: &Comment) -> Result<Admiss
         return Ok(Admission::ignore(context, "The comment is not a command."));
     };
     let github = &context.github;
-    let (role, pull) = join(github.role(&comment.author), github.pull(comment.pull_request)).await;
+    let (role, pull) =
+        join(github.repository.role(&comment.author), github.repository.pull(comment.pull_request))
+            .await;
     let role = role?;
     if role < Role::Write && !matches!(command, Ok(CommentCommand::Waive(_))) {
         let author = quoted(&comment.author);
@@ -60,7 +62,7 @@ pub(super) async fn admit(context: &Context, comment: &Comment) -> Result<Admiss
     });
     if command.as_ref().is_ok_and(|it| comment::is_late(it, comment.written, &pull, &earlier)) {
         let why = "The pull request has changed since that command was written, so it did nothing. Write it again if it is meant for the new head.";
-        let _ = github.comment(pull.number, why).await;
+        let _ = github.repository.comment(pull.number, why).await;
         return Ok(Admission::ignore(context, why));
     }
     let record = context.new_record(pull.subject(), None, RetryRequest::Retry);
@@ -83,7 +85,7 @@ pub(super) async fn admit(context: &Context, comment: &Comment) -> Result<Admiss
     if let Err(mistake) = understood {
         let reply = format!("That command did nothing:\n\n{}", fenced(&mistake));
         // It takes a permission that is not otherwise needed.
-        let _ = github.comment(pull.number, &reply).await;
+        let _ = github.repository.comment(pull.number, &reply).await;
         return Err(Error::Input(mistake));
     }
     let record = reading.record;

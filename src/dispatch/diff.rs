@@ -24,7 +24,7 @@ pub(super) async fn read(
         (Origin::Schedule | Origin::Manual, _) => Ok(None),
         (Origin::Push, _) if !subject.target.starts_with("refs/heads/") => Ok(None),
         (Origin::Push, _) => of_push(context, subject, since, base).await,
-        (_, Some(base)) => context.github.diff(base, commit).await.map(Some),
+        (_, Some(base)) => context.github.diff.between(base, commit).await.map(Some),
         // A group's own base may be the entry before it, which can still fail or leave.
         (_, None) => from_branch(context, &subject.target, commit).await.map(Some),
     };
@@ -54,7 +54,7 @@ async fn of_push(
         },
     };
     if let Some(base) = base {
-        let diff = github.diff_from_fork(&base, &subject.head).await?;
+        let diff = github.diff.since_fork(&base, &subject.head).await?;
         // Otherwise the push was forced, and what it replaced may have failed with the same code.
         if diff.base == base {
             return Ok(Some(diff));
@@ -72,7 +72,7 @@ async fn last_pass(context: &Context, subject: &Subject) -> Result<Option<Sha>> 
     let targets = [subject, &on_default].map(|subject| subject.key().target_digest);
     let mut site = context.site(&subject.key());
     for _ in 0..MOST_ANCESTORS {
-        let parents = context.github.parents(&site.head).await?.unwrap_or_default();
+        let parents = context.github.repository.parents(&site.head).await?.unwrap_or_default();
         let Some(head) = parents.into_iter().next() else { break };
         site = GateSite { head, ..site };
         let gates = gate_check::list_own(context, &site).await?;
@@ -87,13 +87,13 @@ async fn last_pass(context: &Context, subject: &Subject) -> Result<Option<Sha>> 
 }
 
 pub(super) async fn default_ref(context: &Context) -> Result<String> {
-    Ok(format!("refs/heads/{}", context.github.default_branch().await?))
+    Ok(format!("refs/heads/{}", context.github.repository.default_branch().await?))
 }
 
 async fn from_branch(context: &Context, name: &str, commit: &Sha) -> Result<Diff> {
-    let Some(tip) = context.github.tip(name).await? else {
+    let Some(tip) = context.github.repository.tip(name).await? else {
         let message = format!("the branch {} is gone", quoted(name));
         return Err(Error::Refused { status: 404, message });
     };
-    context.github.diff_from_fork(&tip, commit).await
+    context.github.diff.since_fork(&tip, commit).await
 }

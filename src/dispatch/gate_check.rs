@@ -41,7 +41,7 @@ fn gates_among(context: &Context, head: &Sha, checks: &[Check]) -> Vec<GateCheck
 
 /// The site's gates, oldest first, by whatever App and for whatever subject.
 pub(super) async fn list(context: &Context, site: &GateSite) -> Result<Vec<GateCheck>> {
-    let checks = context.github.checks(&site.head, Some(&site.name)).await?;
+    let checks = context.github.checks.list(&site.head, Some(&site.name)).await?;
     Ok(gates_among(context, &site.head, &checks))
 }
 
@@ -50,9 +50,9 @@ pub(super) async fn list_by_app(
     context: &Context,
     site: &GateSite,
 ) -> Result<(Vec<GateCheck>, Vec<GateCheck>)> {
-    let checks = context.github.checks(&site.head, Some(&site.name)).await?;
+    let checks = context.github.checks.list(&site.head, Some(&site.name)).await?;
     let (own, foreign): (Vec<_>, Vec<_>) =
-        checks.into_iter().partition(|check| context.github.is_own(check));
+        checks.into_iter().partition(|check| context.github.checks.is_own(check));
     Ok((gates_among(context, &site.head, &own), gates_among(context, &site.head, &foreign)))
 }
 
@@ -104,7 +104,7 @@ pub(super) async fn conclude(
     conclusion: Conclusion,
     title: &str,
 ) -> Result<()> {
-    context.github.update_check(gate.id, &ended(gate, conclusion, title)).await?;
+    context.github.checks.update(gate.id, &ended(gate, conclusion, title)).await?;
     Ok(())
 }
 
@@ -115,7 +115,7 @@ pub(super) async fn cancel_or_replace(
     title: &str,
 ) -> Result<()> {
     let state = ended(gate, Conclusion::Cancelled, title);
-    let check = match context.github.update_check(gate.id, &state).await {
+    let check = match context.github.checks.update(gate.id, &state).await {
         Err(UpdateError::OutOfReach(_)) => create(context, &gate.mark, &state).await?.0,
         other => other?,
     };
@@ -139,7 +139,7 @@ async fn create(
     let mark = CheckMark { nonce: context.net.random(), ..like.clone() };
     let name = context.gate_name(mark.key.origin);
     let external_id = mark.external_id(context.scope);
-    Ok((context.github.create_check(&mark.key.head, &name, &external_id, state).await?, mark))
+    Ok((context.github.checks.create(&mark.key.head, &name, &external_id, state).await?, mark))
 }
 
 /// Whether the subject is a merge group whose ref is gone, or has moved. A new ref can be missing for a moment.
@@ -148,7 +148,9 @@ pub(super) async fn has_left_queue(context: &Context, subject: &Subject) -> Resu
         return Ok(false);
     }
     let is_there = async || {
-        Ok::<_, Error>(context.github.tip(&subject.git_ref).await?.as_ref() == Some(&subject.head))
+        Ok::<_, Error>(
+            context.github.repository.tip(&subject.git_ref).await?.as_ref() == Some(&subject.head),
+        )
     };
     if is_there().await? {
         return Ok(false);
@@ -250,7 +252,9 @@ impl<'a> Gate<'a> {
         let context = self.context;
         let site = self.site();
         let number = self.subject().origin.pull_request();
-        let pull = OptionFuture::from(number.map(|number| context.github.versioned_pull(number)));
+        let pull = OptionFuture::from(
+            number.map(|number| context.github.repository.versioned_pull(number)),
+        );
         let (pull, has_left, siblings) =
             join3(pull, has_left_queue(context, self.subject()), list(context, &site)).await;
         let pull = pull.transpose()?;
@@ -274,7 +278,8 @@ impl<'a> Gate<'a> {
         if let Some(number) = number.filter(|_| context.net.now() < self.next_pull_read) {
             let git_ref = format!("refs/pull/{number}/head");
             let site = self.site();
-            let (head, siblings) = join(context.github.tip(&git_ref), list(context, &site)).await;
+            let (head, siblings) =
+                join(context.github.repository.tip(&git_ref), list(context, &site)).await;
             self.own.note_siblings(siblings?);
             let is_for_target = |newer: &GateCheck| newer.mark.key == self.own.mark.key;
             if head?.as_ref() == Some(&self.subject().head)
@@ -331,14 +336,14 @@ impl<'a> Gate<'a> {
 
     /// For a gate that may no longer be the newest.
     pub async fn write(&self, state: &CheckState) -> Result<()> {
-        self.context.github.update_check(self.own.id, &self.with_record(state)).await?;
+        self.context.github.checks.update(self.own.id, &self.with_record(state)).await?;
         Ok(())
     }
 
     /// Posts a new check if this one was deleted or locked, unless that would hide a newer gate.
     pub async fn write_or_replace(&mut self, state: &CheckState) -> Result<()> {
         let state = self.with_record(state);
-        match self.context.github.update_check(self.own.id, &state).await {
+        match self.context.github.checks.update(self.own.id, &state).await {
             Ok(_) => Ok(()),
             Err(UpdateError::Other(error)) => Err(error),
             Err(UpdateError::OutOfReach(error)) => {

@@ -28,8 +28,11 @@ pub(super) struct Hint {
 
 impl Hint {
     pub async fn read(context: &Context, commit: &Sha) -> Option<Self> {
-        let parents =
-            context.net.within(2 * SECOND, context.github.parents(commit)).await?.ok()??;
+        let parents = context
+            .net
+            .within(2 * SECOND, context.github.repository.parents(commit))
+            .await?
+            .ok()??;
         Some(Self { commit: commit.clone(), parents })
     }
 
@@ -55,7 +58,7 @@ pub(super) async fn current(
     let offered = match pull.merge() {
         // A re-run is given the merge of its first attempt, which may have been remade since.
         None if hint.is_none() || context.attempt > 1 => {
-            context.github.tip(&subject.git_ref).await?
+            context.github.repository.tip(&subject.git_ref).await?
         }
         offered => offered,
     };
@@ -64,7 +67,7 @@ pub(super) async fn current(
     for commit in candidates {
         let parents = match hint.filter(|hint| hint.commit == *commit) {
             Some(hint) => Some(hint.parents.clone()),
-            None => context.github.parents(commit).await?,
+            None => context.github.repository.parents(commit).await?,
         };
         if let Some([base, head]) = parents.as_deref()
             && *head == subject.head
@@ -90,7 +93,7 @@ async fn is_lower_merge(
     if !pull.is_upper_layer() {
         return Ok(false);
     }
-    match context.github.parents(base).await?.as_deref() {
+    match context.github.repository.parents(base).await?.as_deref() {
         Some([_, lower_head]) => is_on_target(context, subject, pull, min_base, lower_head).await,
         _ => Ok(false),
     }
@@ -100,11 +103,11 @@ async fn trunk_commit(context: &Context, pull: &Pull, base: &Sha) -> Result<Opti
     if !pull.is_upper_layer() {
         return Ok(None);
     }
-    let tip = context.github.tip(&format!("refs/heads/{}", pull.trunk())).await?;
+    let tip = context.github.repository.tip(&format!("refs/heads/{}", pull.trunk())).await?;
     let tip = tip.ok_or_else(|| {
         Error::Input(format!("the stack's base {} is gone; change its base", quoted(pull.trunk())))
     })?;
-    context.github.merge_base(&tip, base).await.map(Some)
+    context.github.diff.merge_base(&tip, base).await.map(Some)
 }
 
 async fn is_on_target(
@@ -118,11 +121,11 @@ async fn is_on_target(
     if *base == pull.base.sha {
         return Ok(true);
     }
-    let Some(tip) = github.tip(&subject.target).await? else { return Ok(false) };
+    let Some(tip) = github.repository.tip(&subject.target).await? else { return Ok(false) };
     Ok(*base == tip
-        || github.is_ancestor(base, &tip).await?
+        || github.diff.is_ancestor(base, &tip).await?
             && match min_base {
-                Some(min_base) => github.is_ancestor(min_base, base).await?,
+                Some(min_base) => github.diff.is_ancestor(min_base, base).await?,
                 // Until GitHub has had its look, this may be a merge into a former target.
                 None => pull.mergeable == Some(true),
             })

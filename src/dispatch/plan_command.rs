@@ -41,7 +41,7 @@ async fn try_plan(context: &Context, trigger: Trigger) -> Result<Outcome, Stop> 
         }
         Trigger::Commit(subject) => (subject, RulesFrom::Built, None),
         Trigger::Comment(comment) => {
-            let pull = context.github.pull(comment.pull_request).await?;
+            let pull = context.github.repository.pull(comment.pull_request).await?;
             (
                 pull.subject(),
                 RulesFrom::Target,
@@ -102,6 +102,6 @@ async fn wait_for_merge(
             return Ok((merge, pull));
         }
         merge::pause(context, since).await?;
-        pull = context.github.pull(pull.number).await?;
+        pull = context.github.repository.pull(pull.number).await?;
     }
 }

@@ -13,7 +13,7 @@ use super::merge::Merge;
 use crate::changes::Changes;
 use crate::error::{Error, Result};
 use crate::gate::{Origin, Pull, Record, RulesFrom, RulesSource};
-use crate::github::{Diff, RulesAt, edited_rules_paths};
+use crate::github::{Diff, RulesAt};
 use crate::graph::ComponentId;
 use crate::plan::{self, Impact, Plan, Request};
 use crate::rules::{Occasion, Rules, RulesChange, Waivers};
@@ -80,7 +80,7 @@ impl PlanInputs {
             rules_change = Some(RulesChange::new(sound(path, old), &rules, proposed));
         } else if target.is_some_and(|merge| merge.trunk.is_some()) {
             // A lower layer of the stack may have moved folders, so its owners count too.
-            let proposed = sound(path, context.github.rules_file(path, &commit).await?);
+            let proposed = sound(path, context.github.repository.rules_file(path, &commit).await?);
             rules_change = Some(RulesChange { proposed, ..RulesChange::default() });
         }
         Ok(Self { commit, diff, rules, source, rules_paths, rules_change })
@@ -147,7 +147,7 @@ impl PlanInputs {
         earlier: &Sha,
     ) -> Result<Impact> {
         let path = &self.source.path;
-        let changes = context.github.tree_diff(earlier, &self.commit).await?;
+        let changes = context.github.diff.of_trees(earlier, &self.commit).await?;
         Ok(match read_edit(context, path, &changes, earlier, &self.commit).await? {
             Some(Edit { paths, old, new }) => {
                 let proposed = sound(path, new).filter(|_| self.source.source == RulesFrom::Target);
@@ -172,12 +172,14 @@ async fn read_edit(
         return Ok(None);
     }
     let github = &context.github;
-    let files = try_join(github.rules_file(path, old), github.rules_file(path, new)).await?;
+    let files =
+        try_join(github.repository.rules_file(path, old), github.repository.rules_file(path, new))
+            .await?;
     let versions = [
         RulesAt { commit: old, bytes: files.0.as_ref() },
         RulesAt { commit: new, bytes: files.1.as_ref() },
     ];
-    let paths = edited_rules_paths(github, path, changes, versions).await?;
+    let paths = github.edited_rules_paths(path, changes, versions).await?;
     Ok(paths.map(|paths| Edit { paths, old: files.0, new: files.1 }))
 }
 
@@ -194,7 +196,7 @@ pub(super) async fn latest_rules(
     {
         return Ok(rules);
     }
-    let at_tip = async |name: &str| match context.github.tip(name).await? {
+    let at_tip = async |name: &str| match context.github.repository.tip(name).await? {
         Some(tip) => rules_at(context, path, &tip).await,
         None => Ok(None),
     };
@@ -206,7 +208,7 @@ pub(super) async fn latest_rules(
 }
 
 pub(super) async fn rules_at(context: &Context, path: &str, commit: &Sha) -> Result<Option<Rules>> {
-    let file = context.github.rules_file(path, commit).await?;
+    let file = context.github.repository.rules_file(path, commit).await?;
     Ok(file.map(|bytes| Rules::parse(path, &bytes)).transpose()?)
 }
 

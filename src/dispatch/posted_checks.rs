@@ -16,7 +16,7 @@ pub(super) async fn post(
     state: &CheckState,
 ) -> Result<Check> {
     let mark = CheckMark { kind: CheckKind::Run, key: key.clone(), nonce: context.net.random() };
-    context.github.create_check(&key.head, name, &mark.external_id(context.scope), state).await
+    context.github.checks.create(&key.head, name, &mark.external_id(context.scope), state).await
 }
 
 /// The latest check of each run, for this key and for those that it competes with.
@@ -25,7 +25,7 @@ pub(super) async fn list(
     key: &Key,
     app: Option<u64>,
 ) -> Result<Vec<(Key, Check)>> {
-    let checks = context.github.checks(&key.head, None).await?;
+    let checks = context.github.checks.list(&key.head, None).await?;
     let ours = checks.into_iter().filter(|check| check.app() == app).filter_map(|check| {
         let mark = CheckMark::parse(context.scope, &key.head, check.external_id.as_ref()?)?;
         (mark.kind == CheckKind::Run && mark.key.competes_with(key)).then_some((mark.key, check))
@@ -44,7 +44,7 @@ pub(super) async fn close(
     let summary = "The gate has ended without a result for this run.";
     let state = CheckState::new(Progress::Ended(conclusion), title, summary);
     let closed = open.into_iter().map(async |(id, name)| {
-        match (context.github.update_check(id, &state).await, name) {
+        match (context.github.checks.update(id, &state).await, name) {
             (Err(UpdateError::OutOfReach(_)), Some(name)) => {
                 post(context, key, &name, &state).await
             }

@@ -26,7 +26,7 @@ pub(super) async fn status_on_merge(
     for merge in [latest].into_iter().chain(earlier).take(MOST_MERGES) {
         // A job without the permission cannot tell, and has had its warning.
         let statuses =
-            context.net.within(2 * SECOND, context.github.statuses(merge)).await?.ok()?;
+            context.net.within(2 * SECOND, context.github.statuses.list(merge)).await?.ok()?;
         let names = Vec::from_iter(statuses.into_iter().map(|(name, _)| name));
         if !names.is_empty() {
             return Some(notices::status_on_test_merge(merge, &names));

@@ -214,7 +214,7 @@ impl RunChecks {
             .filter(|posted| !posted.is_ended)
             .map(|posted| posted.id);
         let updated = match open {
-            Some(id) => Some(context.github.update_check(id, state).await.map_err(Error::from)),
+            Some(id) => Some(context.github.checks.update(id, state).await.map_err(Error::from)),
             None => None,
         };
         let check = match updated {
@@ -239,7 +239,7 @@ impl RunChecks {
             let mut posted = self.posted.borrow_mut();
             let open = posted.get_mut(name).filter(|posted| !posted.is_ended)?;
             open.is_ended = true;
-            Some(gate.context.github.update_check(open.id, state))
+            Some(gate.context.github.checks.update(open.id, state))
         });
         join(
             together(5 * WIDTH, Vec::from_iter(known)),

@@ -275,7 +275,7 @@ impl<'a> Session<'a> {
             other => other?,
         }
         Ok(match pull.head_owner() {
-            Some(owner) => self.context.github.role(owner).await? >= Role::Write,
+            Some(owner) => self.context.github.repository.role(owner).await? >= Role::Write,
             None => false,
         })
     }

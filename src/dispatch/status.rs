@@ -29,7 +29,7 @@ pub(super) async fn write(
         Need::Vital if context.mode == Mode::Sweep => |call| call,
         Need::Vital => Call::last,
     };
-    match context.github.create_status(&site.head, &site.name, status, effort).await {
+    match context.github.statuses.create(&site.head, &site.name, status, effort).await {
         Err(error) if matches!(error.status(), Some(403 | 404)) => {
             if context.writes_statuses.replace(false) {
                 context.net.log.warning(
@@ -45,7 +45,7 @@ pub(super) async fn write(
 /// `None` if the commit has none of the gate's name, in which GitHub ignores case.
 pub(super) async fn read(context: &Context, site: &GateSite) -> Result<Option<CommitStatus>> {
     let name = site.name.to_lowercase();
-    let mut statuses = match context.github.statuses(&site.head).await {
+    let mut statuses = match context.github.statuses.list(&site.head).await {
         // Without the permission there is none to see, and the next write says so.
         Err(error) if matches!(error.status(), Some(403 | 404)) => Vec::new().into_iter(),
         other => other?.into_iter(),

@@ -103,7 +103,7 @@ pub(super) async fn live_pull(context: &Context, event: &PullEvent) -> Result<Pu
     let net = &context.net;
     let give_up = later(net.now(), net.intervals.write_lag() * 2);
     loop {
-        let pull = context.github.pull(event.pull.number).await?;
+        let pull = context.github.repository.pull(event.pull.number).await?;
         if pull.is_older_than(&event.pull) {
             return Ok(event.pull.without_merge());
         }

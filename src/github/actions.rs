@@ -1,6 +1,7 @@
 //! Workflow runs: those that we dispatch, and those that our own jobs belong to.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use octocrab::params::workflows::Filter;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::client::GitHub;
+use super::client::GitHubClient;
 use super::wire::{NAME, segment};
 use crate::error::{Error, Result, optional};
 use crate::host::Keep;
@@ -58,9 +59,15 @@ pub struct WorkflowStep {
 }
 
 /// GitHub Actions, in the repository.
-pub struct Actions<'a>(pub &'a GitHub);
+pub struct ActionsApi {
+    client: Rc<GitHubClient>,
+}
 
-impl Actions<'_> {
+impl ActionsApi {
+    pub(super) fn new(client: Rc<GitHubClient>) -> Self {
+        Self { client }
+    }
+
     /// The run's id, where the server tells it.
     pub async fn dispatch(
         &self,
@@ -68,7 +75,7 @@ impl Actions<'_> {
         git_ref: &str,
         inputs: &BTreeMap<String, String>,
     ) -> Result<Option<u64>> {
-        let github = self.0;
+        let github = &self.client;
         // octocrab's request cannot ask for the id.
         let call =
             Call::post(github.at(&format!("actions/workflows/{file}/dispatches"))).starting();
@@ -92,7 +99,7 @@ impl Actions<'_> {
         file: &str,
         since: Timestamp,
     ) -> Result<(Vec<WorkflowRun>, Option<Timestamp>)> {
-        let call = self.0.call(async |it, owner, name| {
+        let call = self.client.call(async |it, owner, name| {
             it.workflows(owner, name).list_runs(segment(file)).send().await
         });
         self.dispatched(&call.await?, since).await
@@ -101,7 +108,7 @@ impl Actions<'_> {
     /// Of any age. The search index has had time to learn of those that `dispatched_runs` does not reach.
     pub async fn unfinished_runs(&self, file: &str) -> Result<Vec<WorkflowRun>> {
         let lists = ["in_progress", "queued", "waiting", "pending"].map(async |status| {
-            let call = self.0.call(async |it, owner, name| {
+            let call = self.client.call(async |it, owner, name| {
                 it.workflows(owner, name).list_runs(segment(file)).status(status).send().await
             });
             Ok::<_, Error>(self.dispatched(&call.await?, Timestamp::MIN).await?.0)
@@ -114,11 +121,14 @@ impl Actions<'_> {
         call: &Call,
         since: Timestamp,
     ) -> Result<(Vec<WorkflowRun>, Option<Timestamp>)> {
-        let is_old = |run: &WorkflowRun| self.0.clock().to_ours_at_latest(run.created_at) < since;
-        let listed = optional(self.0.list(call, MOST_PAGES_OF_RUNS, is_old).await)?;
+        let is_old =
+            |run: &WorkflowRun| self.client.clock().to_ours_at_latest(run.created_at) < since;
+        let listed = optional(self.client.list(call, MOST_PAGES_OF_RUNS, is_old).await)?;
         let (mut runs, has_older) = listed.unwrap_or_default();
-        let reach =
-            runs.last().filter(|_| has_older).map(|run| self.0.clock().to_ours(run.created_at));
+        let reach = runs
+            .last()
+            .filter(|_| has_older)
+            .map(|run| self.client.clock().to_ours(run.created_at));
         // Another event's title is the author's own text, and could hold a dispatch id.
         runs.retain(|run| run.event.as_deref() == Some("workflow_dispatch"));
         Ok((runs.into_iter().map(|run| self.on_our_clock(run)).collect(), reach))
@@ -126,25 +136,25 @@ impl Actions<'_> {
 
     /// The repository's newest runs with this conclusion.
     pub async fn runs_that_ended(&self, conclusion: &str) -> Result<Vec<WorkflowRun>> {
-        let call = self.0.call(async |it, owner, name| {
+        let call = self.client.call(async |it, owner, name| {
             it.workflows(owner, name).list_all_runs().status(conclusion).send().await
         });
-        let page = self.0.items(&call.await?, 1).await?;
+        let page = self.client.items(&call.await?, 1).await?;
         Ok(page.into_iter().map(|run| self.on_our_clock(run)).collect())
     }
 
     /// Its latest attempt, unless one is named.
     pub async fn run(&self, id: u64, attempt: Option<u32>) -> Result<Option<WorkflowRun>> {
-        let call = self.0.call(async |it, owner, name| match attempt {
+        let call = self.client.call(async |it, owner, name| match attempt {
             Some(number) => it.workflows(owner, name).get_attempt(id.into(), number).await,
             None => it.workflows(owner, name).get(id.into()).await,
         });
-        let reply = optional(self.0.poll(call.await?).await)?;
+        let reply = optional(self.client.poll(call.await?).await)?;
         reply.map(|reply| Ok(self.on_our_clock(reply.json(NAME)?))).transpose()
     }
 
     fn on_our_clock(&self, run: WorkflowRun) -> WorkflowRun {
-        let ours = |time| self.0.clock().to_ours(time);
+        let ours = |time| self.client.clock().to_ours(time);
         WorkflowRun {
             created_at: ours(run.created_at),
             run_started_at: run.run_started_at.map(ours),
@@ -154,10 +164,10 @@ impl Actions<'_> {
     }
 
     pub async fn cancel(&self, id: u64) -> Result<()> {
-        let call = self.0.call(async |it, owner, name| {
+        let call = self.client.call(async |it, owner, name| {
             it.actions().cancel_workflow_run(owner, name, id.into()).await
         });
-        match self.0.send(call.await?).await {
+        match self.client.send(call.await?).await {
             // It has ended, or is gone.
             Err(error) if matches!(error.status(), Some(404 | 409)) => Ok(()),
             other => other.map(drop),
@@ -166,16 +176,16 @@ impl Actions<'_> {
 
     /// Those of the latest attempt.
     pub async fn jobs(&self, run: u64) -> Result<Vec<WorkflowJob>> {
-        let call = self.0.call(async |it, owner, name| {
+        let call = self.client.call(async |it, owner, name| {
             it.workflows(owner, name).list_jobs(run.into()).filter(Filter::Latest).send().await
         });
-        Ok(self.0.list(&call.await?.brief(), MOST_PAGES_OF_JOBS, |_| false).await?.0)
+        Ok(self.client.list(&call.await?.brief(), MOST_PAGES_OF_JOBS, |_| false).await?.0)
     }
 
     pub async fn log_end(&self, job: u64, bytes: usize) -> Result<String> {
-        let call = self.0.call(async |it, owner, name| {
+        let call = self.client.call(async |it, owner, name| {
             it.workflows(owner, name).download_job_logs(job.into()).await
         });
-        Ok(self.0.send(call.await?.keep(Keep::Last(bytes)).brief()).await?.text())
+        Ok(self.client.send(call.await?.keep(Keep::Last(bytes)).brief()).await?.text())
     }
 }

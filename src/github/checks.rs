@@ -1,10 +1,14 @@
 //! Check runs.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use serde::Deserialize;
 
 use super::auth::GitHubCredential;
 use super::check_state::{CheckState, Output};
-use super::client::{GitHub, Refusal};
+use super::client::{GitHubClient, Refusal};
+use super::new_checks::NewChecks;
 use super::wire::NAME;
 use crate::error::{Error, Result};
 use crate::net::Call;
@@ -84,30 +88,39 @@ impl Check {
     }
 }
 
-impl GitHub {
+pub struct ChecksApi {
+    client: Rc<GitHubClient>,
+    new_checks: RefCell<NewChecks>,
+}
+
+impl ChecksApi {
+    pub(super) fn new(client: Rc<GitHubClient>) -> Self {
+        Self { client, new_checks: RefCell::default() }
+    }
+
     /// For a job that has posted no check of its own to go by. A bare token is taken for the job's.
     pub fn is_own(&self, check: &Check) -> bool {
-        match &self.credential {
+        match &self.client.credential {
             GitHubCredential::App(app) => check.app() == app.id.get(),
             _ => check.is_by_actions(),
         }
     }
 
     /// All of one name, or else the latest of every name; oldest first.
-    pub async fn checks(&self, commit: &Sha, name: Option<&str>) -> Result<Vec<Check>> {
+    pub async fn list(&self, commit: &Sha, name: Option<&str>) -> Result<Vec<Check>> {
         #[derive(Deserialize)]
         struct Listed {
             check_runs: Vec<Check>,
         }
-        let mut call = Call::get(self.at(&format!("commits/{commit}/check-runs")));
+        let mut call = Call::get(self.client.at(&format!("commits/{commit}/check-runs")));
         if let Some(name) = name {
             call = call.query("check_name", name).query("filter", "all");
         }
-        let began = self.net().now();
+        let began = self.client.net().now();
         let mut checks = Vec::new();
         for number in 1..=MOST_PAGES {
-            self.net().may_turn_page(NAME, began)?;
-            let (page, has_more) = self.page::<Listed>(&call, number).await?;
+            self.client.net().may_turn_page(NAME, began)?;
+            let (page, has_more) = self.client.page::<Listed>(&call, number).await?;
             checks.extend(page.check_runs);
             if !has_more {
                 break;
@@ -119,20 +132,20 @@ impl GitHub {
     }
 
     /// After a lost reply, looks for the check by `external_id` before posting it again.
-    pub async fn create_check(
+    pub async fn create(
         &self,
         commit: &Sha,
         name: &str,
         external_id: &str,
         state: &CheckState,
     ) -> Result<Check> {
-        let give_up = later(self.net().now(), self.net().intervals.retry_window());
+        let give_up = later(self.client.net().now(), self.client.net().intervals.retry_window());
         let call_for = async |state: &CheckState| {
-            let call = self.call(async |octocrab, owner, repository| {
+            let call = self.client.call(async |octocrab, owner, repository| {
                 let checks = octocrab.checks(owner, repository);
                 let request =
                     checks.create_check_run(name, commit.as_str()).external_id(external_id);
-                showing!(request, state, &self.net().log).send().await
+                showing!(request, state, &self.client.net().log).send().await
             });
             Ok(call.await?.creating())
         };
@@ -144,15 +157,15 @@ impl GitHub {
                 Err(error @ Error::Unavailable(_)) => error,
                 other => return Ok(self.note_made(other??)),
             };
-            self.net().pause(self.service.backoff(tries)).await?;
-            let mut made = self.checks(commit, Some(name)).await?.into_iter();
+            self.client.net().pause(self.client.service.backoff(tries)).await?;
+            let mut made = self.list(commit, Some(name)).await?.into_iter();
             // The oldest, since another App can copy a check once it is there.
             if let Some(check) =
                 made.find(|check| check.external_id.as_deref() == Some(external_id))
             {
                 return Ok(self.note_made(check));
             }
-            if self.net().now() >= give_up {
+            if self.client.net().now() >= give_up {
                 return Err(error);
             }
         }
@@ -162,21 +175,21 @@ impl GitHub {
         let is_gate = state.output.text.is_some();
         let most = if is_gate { CHECKS_A_MINUTE } else { RUN_CHECKS_A_MINUTE };
         loop {
-            let turn = self.new_checks.borrow_mut().take_turn(self.net().now(), most);
+            let turn = self.new_checks.borrow_mut().take_turn(self.client.net().now(), most);
             let Err(free) = turn else { return Ok(()) };
-            self.net().pause(between(self.net().now(), free)).await?;
+            self.client.net().pause(between(self.client.net().now(), free)).await?;
         }
     }
 
     fn note_made(&self, check: Check) -> Check {
-        self.new_checks.borrow_mut().made.insert(check.id, self.net().now());
+        self.new_checks.borrow_mut().made.insert(check.id, self.client.net().now());
         check
     }
 
-    pub async fn update_check(&self, id: u64, state: &CheckState) -> Result<Check, UpdateError> {
-        let net = self.net();
+    pub async fn update(&self, id: u64, state: &CheckState) -> Result<Check, UpdateError> {
+        let net = self.client.net();
         let call_for = async |state: &CheckState| {
-            let call = self.call(async |octocrab, owner, repository| {
+            let call = self.client.call(async |octocrab, owner, repository| {
                 let checks = octocrab.checks(owner, repository);
                 showing!(checks.update_check_run(id.into()), state, &net.log).send().await
             });
@@ -201,7 +214,7 @@ impl GitHub {
                 }
                 _ => return Err(UpdateError::Other(refusal.into())),
             }
-            net.pause(self.service.backoff(tries)).await.map_err(UpdateError::Other)?;
+            net.pause(self.client.service.backoff(tries)).await.map_err(UpdateError::Other)?;
         }
     }
 
@@ -217,11 +230,11 @@ impl GitHub {
         loop {
             let call = call_for(version).await?;
             let call = if state.is_vital { call.last() } else { call };
-            match (Box::pin(self.try_send(call)).await?, versions.next()) {
+            match (Box::pin(self.client.try_send(call)).await?, versions.next()) {
                 (Ok(reply), _) => return reply.json(NAME).map(Ok),
                 (Err(refusal), Some(plainer)) if matches!(refusal.status, 400 | 413 | 422) => {
                     let error = Error::from(refusal);
-                    self.net().log.warning(&format!("A check's text was refused: {error}"));
+                    self.client.net().log.warning(&format!("A check's text was refused: {error}"));
                     version = plainer;
                 }
                 (Err(refusal), _) => return Ok(Err(refusal)),

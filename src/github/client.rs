@@ -12,7 +12,6 @@ use serde_json::json;
 use url::Url;
 
 use super::auth::{AppCredential, GitHubCredential};
-use super::new_checks::NewChecks;
 use super::wire::{self, NAME};
 use crate::error::{Error, Result};
 use crate::net::{Base, Call, Net, Reply, Service, ServiceClock, bearer};
@@ -22,7 +21,7 @@ use crate::time::{HOUR, SECOND, later};
 const MOST_REDIRECTS: usize = 5;
 const PER_PAGE: u8 = 100;
 
-pub struct GitHub {
+pub struct GitHubClient {
     pub(super) service: Service,
     api: Base,
     /// `owner/name`.
@@ -31,7 +30,6 @@ pub struct GitHub {
     /// By URL, the last reply to something that is polled.
     polled: RefCell<HashMap<Url, Reply>>,
     quota: Cell<Option<u64>>,
-    pub(super) new_checks: RefCell<NewChecks>,
 }
 
 /// GitHub understood a request and said no.
@@ -54,7 +52,7 @@ impl From<Refusal> for Error {
     }
 }
 
-impl GitHub {
+impl GitHubClient {
     pub fn new(net: Rc<Net>, api: Base, repository: &str, credential: GitHubCredential) -> Self {
         Self {
             service: Service::new(NAME, net, 30 * SECOND),
@@ -63,7 +61,6 @@ impl GitHub {
             credential,
             polled: RefCell::default(),
             quota: Cell::new(None),
-            new_checks: RefCell::default(),
         }
     }
 
@@ -71,7 +68,6 @@ impl GitHub {
         &self.service.clock
     }
 
-    /// How many requests were left of this hour's quota at the last reply. `None` where there is no limit.
     pub fn remaining_quota(&self) -> Option<u64> {
         self.quota.get()
     }

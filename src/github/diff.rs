@@ -1,11 +1,12 @@
 //! The files that differ between two commits, however many they are.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use futures_util::future::try_join;
 use serde::Deserialize;
 
-use super::client::GitHub;
+use super::client::GitHubClient;
 use super::repository::Object;
 use super::wire::NAME;
 use crate::changes::{Changes, ChangesError, MAX_FILES};
@@ -68,29 +69,37 @@ impl ComparedCommits {
     }
 }
 
-impl GitHub {
+pub struct DiffApi {
+    client: Rc<GitHubClient>,
+}
+
+impl DiffApi {
+    pub(super) fn new(client: Rc<GitHubClient>) -> Self {
+        Self { client }
+    }
+
     /// What turns `old` into `new`, whatever their history.
-    pub async fn diff(&self, old: &Sha, new: &Sha) -> Result<Diff> {
+    pub async fn between(&self, old: &Sha, new: &Sha) -> Result<Diff> {
         let listed =
             self.listing(old, new).await?.filter(|found| found.merge_base_commit.sha == *old);
         let changes = match listed.and_then(ComparedCommits::whole_list) {
             Some(changes) => changes?,
-            None => self.tree_diff(old, new).await?,
+            None => self.of_trees(old, new).await?,
         };
         Ok(Diff { base: old.clone(), changes })
     }
 
     /// What `head` has done since it left `base`.
-    pub async fn diff_from_fork(&self, base: &Sha, head: &Sha) -> Result<Diff> {
+    pub async fn since_fork(&self, base: &Sha, head: &Sha) -> Result<Diff> {
         let comparison = match self.listing(base, head).await? {
             Some(comparison) => comparison,
             // Files are listed on the first page only, so the second comes even if they are too heavy.
-            None => self.get(self.compare(base, head).query("page", 2)).await?,
+            None => self.client.get(self.compare(base, head).query("page", 2)).await?,
         };
         let base = comparison.merge_base_commit.sha.clone();
         let changes = match comparison.whole_list() {
             Some(changes) => changes?,
-            None => self.tree_diff(&base, head).await?,
+            None => self.of_trees(&base, head).await?,
         };
         Ok(Diff { base, changes })
     }
@@ -101,31 +110,31 @@ impl GitHub {
             return Ok(true);
         }
         let call = self.compare(tip, commit).query("page", 2);
-        let reply = crate::error::optional(self.poll(call).await)?;
+        let reply = crate::error::optional(self.client.poll(call).await)?;
         let found = reply.map(|reply| reply.json::<ComparedCommits>(NAME)).transpose()?;
         Ok(found.is_some_and(|found| matches!(&*found.status, "behind" | "identical")))
     }
 
     /// The newest commit that both have in their history.
     pub async fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Sha> {
-        let reply = self.poll(self.compare(one, other).query("page", 2)).await?;
+        let reply = self.client.poll(self.compare(one, other).query("page", 2)).await?;
         Ok(reply.json::<ComparedCommits>(NAME)?.merge_base_commit.sha)
     }
 
     fn compare(&self, base: &Sha, head: &Sha) -> Call {
-        Call::get(self.at(&format!("compare/{base}...{head}"))).query("per_page", 1)
+        Call::get(self.client.at(&format!("compare/{base}...{head}"))).query("per_page", 1)
     }
 
     /// `None` when GitHub cannot make it, as with a heavy diff.
     async fn listing(&self, base: &Sha, head: &Sha) -> Result<Option<ComparedCommits>> {
-        match self.get(self.compare(base, head).limited()).await {
+        match self.client.get(self.compare(base, head).limited()).await {
             Err(Error::Refused { .. } | Error::Unavailable(_)) => Ok(None),
             other => other.map(Some),
         }
     }
 
     /// Reads whole trees where GitHub gives them, and goes down a level where it does not.
-    pub async fn tree_diff(&self, old: &Sha, new: &Sha) -> Result<Changes> {
+    pub async fn of_trees(&self, old: &Sha, new: &Sha) -> Result<Changes> {
         let mut paths = Vec::new();
         let root =
             Folder { prefix: String::new(), versions: [Some(old.clone()), Some(new.clone())] };
@@ -188,7 +197,7 @@ impl GitHub {
 
     async fn tree(&self, id: Option<&Sha>, deep: bool) -> Result<GitTree> {
         let Some(id) = id else { return Ok(GitTree::default()) };
-        let call = Call::get(self.at(&format!("git/trees/{id}")));
-        self.get(if deep { call.query("recursive", 1).limited() } else { call }).await
+        let call = Call::get(self.client.at(&format!("git/trees/{id}")));
+        self.client.get(if deep { call.query("recursive", 1).limited() } else { call }).await
     }
 }

@@ -1,10 +1,12 @@
 //! Pull requests, commits, files and people.
 
+use std::rc::Rc;
+
 use bytes::Bytes;
 use octocrab::params::{self, Direction, pulls::Sort};
 use serde::Deserialize;
 
-use super::client::GitHub;
+use super::client::GitHubClient;
 use super::wire::NAME;
 use crate::error::{Result, optional};
 use crate::gate::Pull;
@@ -19,26 +21,35 @@ pub(super) struct Object {
     pub sha: Sha,
 }
 
-impl GitHub {
+pub struct RepositoryApi {
+    client: Rc<GitHubClient>,
+}
+
+impl RepositoryApi {
+    pub(super) fn new(client: Rc<GitHubClient>) -> Self {
+        Self { client }
+    }
+
     pub async fn pull(&self, number: u64) -> Result<Pull> {
         Ok(self.versioned_pull(number).await?.0)
     }
 
     /// With its ETag. Reading it costs quota whenever that has changed.
     pub async fn versioned_pull(&self, number: u64) -> Result<(Pull, Option<String>)> {
-        let call = self.call(async |it, owner, name| it.pulls(owner, name).get(number).await);
-        let reply = self.poll(call.await?).await?;
+        let call =
+            self.client.call(async |it, owner, name| it.pulls(owner, name).get(number).await);
+        let reply = self.client.poll(call.await?).await?;
         Ok((reply.json(NAME)?, reply.header("etag").map(str::to_owned)))
     }
 
     /// A page of the open ones, most recently updated first, and the number of the last page.
     pub async fn open_pulls(&self, page: u64) -> Result<(Vec<Pull>, u64)> {
-        let call = self.call(async |it, owner, name| {
+        let call = self.client.call(async |it, owner, name| {
             let pulls = it.pulls(owner, name);
             let open = pulls.list().state(params::State::Open);
             open.sort(Sort::Updated).direction(Direction::Descending).send().await
         });
-        let pulls = self.items(&call.await?, page).await?;
+        let pulls = self.client.items(&call.await?, page).await?;
         let last = pulls.number_of_pages().map_or(page, u64::from);
         Ok((pulls.items, last))
     }
@@ -49,8 +60,8 @@ impl GitHub {
         struct Commit {
             parents: Vec<Object>,
         }
-        let call = Call::get(self.at(&format!("git/commits/{commit}")));
-        let found = match self.get::<Commit>(call).await {
+        let call = Call::get(self.client.at(&format!("git/commits/{commit}")));
+        let found = match self.client.get::<Commit>(call).await {
             Err(error) if error.status() == Some(422) => None,
             other => optional(other)?,
         };
@@ -64,7 +75,7 @@ impl GitHub {
             object: Object,
         }
         let path = format!("git/ref/{}", name.strip_prefix("refs/").unwrap_or(name));
-        let reply = optional(self.poll(Call::get(self.at(&path))).await)?;
+        let reply = optional(self.client.poll(Call::get(self.client.at(&path))).await)?;
         reply.map(|reply| Ok(reply.json::<Reference>(NAME)?.object.sha)).transpose()
     }
 
@@ -73,16 +84,21 @@ impl GitHub {
         struct Facts {
             default_branch: String,
         }
-        Ok(self.poll(Call::get(self.at(""))).await?.json::<Facts>(NAME)?.default_branch)
+        Ok(self
+            .client
+            .poll(Call::get(self.client.at("")))
+            .await?
+            .json::<Facts>(NAME)?
+            .default_branch)
     }
 
     /// Cut one byte past the limit, which is enough to refuse it.
     pub async fn rules_file(&self, path: &str, commit: &Sha) -> Result<Option<Bytes>> {
-        let call = Call::get(self.at(&format!("contents/{path}")))
+        let call = Call::get(self.client.at(&format!("contents/{path}")))
             .query("ref", commit)
             .header("accept", "application/vnd.github.raw+json")
             .keep(Keep::First(rules::MAX_BYTES + 1));
-        Ok(optional(self.poll(call).await)?.map(|reply| reply.body))
+        Ok(optional(self.client.poll(call).await)?.map(|reply| reply.body))
     }
 
     /// A custom role counts as the one that it is based on, and maintain shows as write in `permission`.
@@ -92,8 +108,8 @@ impl GitHub {
             permission: String,
             role_name: Option<String>,
         }
-        let call = Call::get(self.at(&format!("collaborators/{login}/permission")));
-        let Some(reply) = optional(self.poll(call).await)? else { return Ok(Role::Read) };
+        let call = Call::get(self.client.at(&format!("collaborators/{login}/permission")));
+        let Some(reply) = optional(self.client.poll(call).await)? else { return Ok(Role::Read) };
         let access: Access = reply.json(NAME)?;
         Ok(match (&*access.permission, access.role_name.as_deref()) {
             ("admin", _) => Role::Admin,
@@ -104,10 +120,10 @@ impl GitHub {
     }
 
     pub async fn comment(&self, number: u64, body: &str) -> Result<()> {
-        let body = self.net().log.redact(body);
-        let call = self.call(async |it, owner, name| {
+        let body = self.client.net().log.redact(body);
+        let call = self.client.call(async |it, owner, name| {
             it.issues(owner, name).create_comment(number, body).await
         });
-        self.send(call.await?.creating().brief()).await.map(drop)
+        self.client.send(call.await?.creating().brief()).await.map(drop)
     }
 }

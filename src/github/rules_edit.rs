@@ -6,13 +6,13 @@
 use bytes::Bytes;
 use serde::Deserialize;
 
-use super::client::GitHub;
+use super::client::GitHubClient;
 use crate::changes::{Changes, link_target};
 use crate::error::Result;
 use crate::net::Call;
 use crate::sha::Sha;
 
-/// The rules file at one commit, as `GitHub::rules_file` gave it.
+/// The rules file at one commit, as `RepositoryApi::rules_file` gave it.
 #[derive(Clone, Copy)]
 pub struct RulesAt<'a> {
     pub commit: &'a Sha,
@@ -34,8 +34,8 @@ struct ListedFile {
 
 /// The file's names if `changes`, which turn `old` into `new`, edit it. `path` comes first.
 /// A diff that leaves the rules alone costs no request.
-pub async fn edited_rules_paths(
-    github: &GitHub,
+pub(super) async fn edited_rules_paths(
+    github: &GitHubClient,
     path: &str,
     changes: &Changes,
     [old, new]: [RulesAt<'_>; 2],
@@ -53,7 +53,7 @@ pub async fn edited_rules_paths(
 }
 
 /// Where `path` leads, if it is a symlink.
-async fn target(github: &GitHub, path: &str, version: RulesAt<'_>) -> Result<Option<String>> {
+async fn target(github: &GitHubClient, path: &str, version: RulesAt<'_>) -> Result<Option<String>> {
     let Some(served) = version.bytes else { return Ok(None) };
     let mut id = version.commit.clone();
     let mut is_link = false;

@@ -1,10 +1,11 @@
 //! Commit statuses.
 
+use std::rc::Rc;
+
 use octocrab::models;
 use serde::Deserialize;
 
-use super::auth::GitHubCredential;
-use super::client::GitHub;
+use super::client::GitHubClient;
 use crate::error::Result;
 use crate::gate::{CommitStatus, StatusState};
 use crate::net::Call;
@@ -13,14 +14,17 @@ use crate::sha::Sha;
 /// Of 100 names each.
 const MOST_PAGES: u64 = 10;
 
-impl GitHub {
-    /// An App's checks have a suite of their own, which always counts, so they need no status.
-    pub fn is_app(&self) -> bool {
-        matches!(self.credential, GitHubCredential::App(_))
+pub struct StatusesApi {
+    client: Rc<GitHubClient>,
+}
+
+impl StatusesApi {
+    pub(super) fn new(client: Rc<GitHubClient>) -> Self {
+        Self { client }
     }
 
     /// The latest of each name. Nothing waits long for them.
-    pub async fn statuses(&self, commit: &Sha) -> Result<Vec<(String, CommitStatus)>> {
+    pub async fn list(&self, commit: &Sha) -> Result<Vec<(String, CommitStatus)>> {
         #[derive(Deserialize)]
         struct Combined {
             statuses: Vec<ListedStatus>,
@@ -32,10 +36,10 @@ impl GitHub {
             description: Option<String>,
             target_url: Option<String>,
         }
-        let call = Call::get(self.at(&format!("commits/{commit}/status"))).brief();
+        let call = Call::get(self.client.at(&format!("commits/{commit}/status"))).brief();
         let mut statuses = Vec::new();
         for number in 1..=MOST_PAGES {
-            let (page, has_more) = self.page::<Combined>(&call, number).await?;
+            let (page, has_more) = self.client.page::<Combined>(&call, number).await?;
             statuses.extend(page.statuses.into_iter().map(|listed| {
                 let state = match &*listed.state {
                     "pending" => StatusState::Pending,
@@ -53,7 +57,7 @@ impl GitHub {
     }
 
     /// A second one changes nothing, so it is repeated like a read.
-    pub async fn create_status(
+    pub async fn create(
         &self,
         commit: &Sha,
         name: &str,
@@ -65,17 +69,17 @@ impl GitHub {
             StatusState::Success => models::StatusState::Success,
             StatusState::Failure => models::StatusState::Failure,
         };
-        let call = self.call(async |octocrab, owner, repository| {
+        let call = self.client.call(async |octocrab, owner, repository| {
             let repository = octocrab.repos(owner, repository);
             let mut request = repository
                 .create_status(commit.to_string(), state)
                 .context(name.to_owned())
-                .description(self.net().log.redact(&status.description));
+                .description(self.client.net().log.redact(&status.description));
             if let Some(url) = &status.url {
                 request = request.target(url.clone());
             }
             request.send().await
         });
-        self.send(effort(call.await?)).await.map(drop)
+        self.client.send(effort(call.await?)).await.map(drop)
     }
 }

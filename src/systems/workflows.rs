@@ -11,7 +11,7 @@ use super::log_tail::{self, MATCHED_LOGS, MOST_PROBLEMS, SHOWN_LOGS, plain};
 use super::system::{Search, StartRequest, System, refusal};
 use crate::error::Result;
 use crate::gate::{DetailLevel, Found, Mark, ObservedRun, Origin, Scope, Start, Subject};
-use crate::github::{Actions, GitHub, WorkflowRun};
+use crate::github::{ActionsApi, GitHub, WorkflowRun};
 use crate::net::{Base, Net, together};
 use crate::report::{Details, Link, NamedLink, Problem};
 use crate::rules::Job;
@@ -51,8 +51,8 @@ impl Workflows {
         }
     }
 
-    fn actions(&self) -> Actions<'_> {
-        Actions(&self.github)
+    fn actions(&self) -> &ActionsApi {
+        &self.github.actions
     }
 
     async fn runs_of(&self, job: &Job, search: &Search<'_>) -> Result<Vec<ObservedRun>> {

@@ -65,7 +65,7 @@ pub(super) async fn reuse(runs: &mut Runs<'_>) {
 async fn of_queued_pull(runs: &Runs<'_>, wanted: &[RunId]) -> Result<Option<(Pull, Found)>> {
     let context = runs.context;
     let Some(number) = runs.tracker.subject.queued_pull_request() else { return Ok(None) };
-    let pull = context.github.pull(number).await?;
+    let pull = context.github.repository.pull(number).await?;
     let jobs = BTreeSet::from_iter(wanted.iter().map(|&run| runs.tracker.runs[run].job.clone()));
     let longest = wanted.iter().filter_map(|&run| runs.plan.stage_of(run).component.reuse).max();
     let since = earlier(context.net.now(), longest.unwrap_or_default());

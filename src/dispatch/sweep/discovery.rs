@@ -10,7 +10,7 @@ use crate::dispatch::context::{Context, GateSite};
 use crate::error::{Error, Result};
 use crate::gate::due::{self, RunGroup};
 use crate::gate::{ObservedRun, Origin, Pull};
-use crate::github::{Actions, WorkflowRun};
+use crate::github::WorkflowRun;
 use crate::rules::{Rules, StartedBy};
 use crate::schedule::{Ending, State};
 use crate::sha::Sha;
@@ -48,7 +48,7 @@ pub async fn linked(context: &Context, link: &str) -> Result<Discovered> {
                     let number = run.mark.key.origin.pull_request();
                     let mut found = Discovered { groups: due::group([run]), ..Default::default() };
                     if let Some(number) = number {
-                        found.pulls.insert(number, context.github.pull(number).await?);
+                        found.pulls.insert(number, context.github.repository.pull(number).await?);
                     }
                     found.pulls.retain(|_, pull| pull.is_open());
                     return Ok(found);
@@ -75,7 +75,7 @@ pub async fn gather(context: &Context, rules: Option<&Rules>) -> Result<Discover
     let groups = due::group(runs);
 
     // Read after the runs, so that a pull request found closed has started none of them since.
-    let actions = Actions(&context.github);
+    let actions = &context.github.actions;
     let ended = |conclusion| actions.runs_that_ended(conclusion);
     let pulls = open_pulls(context, &groups);
     let (pulls, failed, cancelled, succeeded) =
@@ -133,7 +133,7 @@ async fn open_pulls(context: &Context, groups: &[RunGroup]) -> Result<Vec<Pull>>
         BTreeSet::from_iter(with_own_runs.filter_map(|group| group.key.origin.pull_request()));
     let mut pulls = Vec::new();
     for number in 1.. {
-        let (page, pages) = context.github.open_pulls(number).await?;
+        let (page, pages) = context.github.repository.open_pulls(number).await?;
         page.iter().for_each(|pull| _ = unseen.remove(&pull.number));
         pulls.extend(page);
         if number >= pages {
@@ -141,7 +141,7 @@ async fn open_pulls(context: &Context, groups: &[RunGroup]) -> Result<Vec<Pull>>
         }
         if unseen.len() <= 1 || number == MOST_PULL_PAGES {
             let drawn = number + 1 + context.net.random() % (pages - number);
-            pulls.extend(context.github.open_pulls(drawn).await?.0);
+            pulls.extend(context.github.repository.open_pulls(drawn).await?.0);
             break;
         }
     }

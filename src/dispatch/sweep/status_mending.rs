@@ -5,7 +5,6 @@ use crate::dispatch::gate_check;
 use crate::dispatch::status::{self, Need};
 use crate::error::Result;
 use crate::gate::{CommitStatus, GateCheck, StatusState};
-use crate::github::Actions;
 use crate::report::Conclusion;
 
 /// `newest` is the site's newest gate. Tells whether the status had to be written.
@@ -34,7 +33,7 @@ pub(super) async fn mend(
         return Ok(false);
     }
     if let Some(job) = opener
-        && Actions(&context.github).run(job, None).await?.is_some_and(|job| !job.has_ended())
+        && context.github.actions.run(job, None).await?.is_some_and(|job| !job.has_ended())
     {
         return Ok(false);
     }

@@ -18,7 +18,7 @@ use crate::gate::due::RunGroup;
 use crate::gate::{
     GateCheck, Halt, Ledger, Origin, OwnGate, Owner, PerRunChecks, Pull, Record, Stop, Superseded,
 };
-use crate::github::{Actions, CheckState, Progress};
+use crate::github::{CheckState, Progress};
 use crate::report::Conclusion;
 use crate::time::SECOND;
 
@@ -113,7 +113,7 @@ impl<'a> Visitor<'a> {
     }
 
     pub async fn fresh_pull(&self, number: u64) -> Result<Option<Pull>> {
-        let pull = optional(self.context.github.pull(number).await)?;
+        let pull = optional(self.context.github.repository.pull(number).await)?;
         self.pulls.borrow_mut().extend(pull.clone().map(|pull| (number, pull)));
         Ok(pull)
     }
@@ -225,7 +225,7 @@ impl<'a> Visitor<'a> {
         if owner.detached || self.context.net.now() > owner.until {
             return Ok(false);
         }
-        let actions = Actions(&self.context.github);
+        let actions = &self.context.github.actions;
         let run = actions.run(owner.workflow_run, Some(owner.attempt)).await?;
         Ok(run.is_some_and(|run| !run.has_ended()))
     }
