@@ -21,15 +21,16 @@ pub struct Member {
     pub reaches_indirectly: bool,
 }
 
+/// The rules, or a draft of them, as far as they decide what a change selects.
 #[derive(Default)]
-pub struct Layout<'a> {
+pub struct RulesView<'a> {
     pub members: Vec<Member>,
     pub ignore: &'a [Pattern],
     pub run_all: &'a [Pattern],
 }
 
 /// The files of a unit that the same patterns match.
-pub struct Part {
+pub struct UnitPart {
     /// Positions in the dependencies' `paths`.
     pub files: Vec<usize>,
     /// In order, the components that own these files and those that build the unit but leave them out with `!`.
@@ -40,7 +41,7 @@ pub struct Part {
     hits: Vec<Hit>,
 }
 
-impl Part {
+impl UnitPart {
     pub fn is_held_by(&self, component: ComponentId) -> bool {
         self.holders.binary_search(&component).is_ok()
     }
@@ -48,7 +49,7 @@ impl Part {
 
 pub struct Coverage {
     /// By unit. Ignored files are in no part.
-    parts: Vec<Vec<Part>>,
+    parts: Vec<Vec<UnitPart>>,
     /// By unit, each with the pattern that matches most of the unit.
     builders: Vec<Vec<(ComponentId, usize)>>,
     /// By component: the units that it builds, and its pipeline file.
@@ -56,9 +57,9 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn new(dependencies: &Dependencies<'_>, layout: &Layout<'_>) -> Self {
-        let members = &layout.members;
-        let mut parts = split_into_parts(dependencies, layout);
+    pub fn new(dependencies: &Dependencies<'_>, view: &RulesView<'_>) -> Self {
+        let members = &view.members;
+        let mut parts = split_into_parts(dependencies, view);
         let mut builders = Vec::with_capacity(parts.len());
         let mut roots = vec![Vec::new(); members.len()];
         for (id, parts) in parts.iter_mut().enumerate() {
@@ -80,7 +81,7 @@ impl Coverage {
     }
 
     /// The parts that need an edge in the rules: those that `run-all` does not match.
-    pub fn parts(&self, unit: UnitId) -> impl Iterator<Item = &Part> {
+    pub fn parts(&self, unit: UnitId) -> impl Iterator<Item = &UnitPart> {
         self.parts[unit].iter().filter(|part| !part.selects_all)
     }
 
@@ -166,9 +167,9 @@ fn named_path(pattern: &Pattern) -> &str {
     pattern.text.trim_start_matches("./").trim_start_matches('/').trim_end_matches(['/', '*'])
 }
 
-fn split_into_parts(dependencies: &Dependencies<'_>, layout: &Layout<'_>) -> Vec<Vec<Part>> {
-    let mut ignoring = Matcher::new([layout.ignore], LeadingFolders::DoNotMatch);
-    let lists = layout.members.iter().map(|member| &member.paths[..]).chain([layout.run_all]);
+fn split_into_parts(dependencies: &Dependencies<'_>, view: &RulesView<'_>) -> Vec<Vec<UnitPart>> {
+    let mut ignoring = Matcher::new([view.ignore], LeadingFolders::DoNotMatch);
+    let lists = view.members.iter().map(|member| &member.paths[..]).chain([view.run_all]);
     let mut selecting = Matcher::new(lists, LeadingFolders::Match);
     let parts_of = |code: &Vec<usize>| {
         let mut files_by_hits: BTreeMap<Vec<Hit>, Vec<usize>> = BTreeMap::new();
@@ -180,9 +181,9 @@ fn split_into_parts(dependencies: &Dependencies<'_>, layout: &Layout<'_>) -> Vec
             }
         }
         let part = |(mut hits, files): (Vec<Hit>, _)| {
-            let run_all = hits.pop_if(|hit| hit.list == layout.members.len());
+            let run_all = hits.pop_if(|hit| hit.list == view.members.len());
             let selects_all = run_all.is_some_and(|hit| !hit.subtracts);
-            Part { files, holders: Vec::new(), provider: None, selects_all, hits }
+            UnitPart { files, holders: Vec::new(), provider: None, selects_all, hits }
         };
         files_by_hits.into_iter().map(part).collect()
     };
@@ -203,7 +204,7 @@ struct Share {
 /// One that only watches every manifest, or one file of the unit, does not.
 fn builders_of(
     unit: &Unit,
-    parts: &[Part],
+    parts: &[UnitPart],
     dependencies: &Dependencies<'_>,
     members: &[Member],
 ) -> Vec<(ComponentId, usize)> {

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::coverage::{Coverage, Layout, Member, Part};
+use super::coverage::{Coverage, Member, RulesView, UnitPart};
 use super::dependencies::Dependencies;
 use super::units::{Dependency, Extent, Tool, UnitId};
 use crate::graph::{ComponentId, EdgeKind, Towards};
@@ -15,7 +15,7 @@ const FEW_FILES: usize = 3;
 
 pub struct Drift<'a> {
     dependencies: &'a Dependencies<'a>,
-    layout: Layout<'a>,
+    view: RulesView<'a>,
     coverage: Coverage,
     /// By component, each unit that does not reach it, with the first edge found to that unit.
     missing: BTreeMap<ComponentId, BTreeMap<UnitId, usize>>,
@@ -55,25 +55,25 @@ impl<'a> Drift<'a> {
             reaches_indirectly: component.run_downstream != Reach::Direct,
         });
         let settings = &rules.settings;
-        let layout = Layout {
+        let view = RulesView {
             members: members.collect(),
             ignore: &settings.ignore,
             run_all: &settings.run_all,
         };
-        Self::of_layout(dependencies, layout)
+        Self::of_view(dependencies, view)
     }
 
-    pub(super) fn of_layout(dependencies: &'a Dependencies<'a>, layout: Layout<'a>) -> Self {
-        let coverage = Coverage::new(dependencies, &layout);
+    pub(super) fn of_view(dependencies: &'a Dependencies<'a>, view: RulesView<'a>) -> Self {
+        let coverage = Coverage::new(dependencies, &view);
         let mut drift = Self {
             dependencies,
-            layout,
+            view,
             coverage,
             missing: BTreeMap::new(),
             ignored: BTreeMap::new(),
         };
         let mut seen_by = vec![None; dependencies.units.len()];
-        for component in 0..drift.layout.members.len() {
+        for component in 0..drift.view.members.len() {
             drift.follow_edges(component, &mut seen_by);
         }
         drift
@@ -95,8 +95,8 @@ impl<'a> Drift<'a> {
 
     /// Goes on through a dependency unless a component that builds it answers for its edges.
     fn follow_edges(&mut self, component: ComponentId, seen_by: &mut [Option<ComponentId>]) {
-        let Self { dependencies, layout, coverage, missing, ignored } = self;
-        let dependant = Dependant::new(component, &layout.members);
+        let Self { dependencies, view, coverage, missing, ignored } = self;
+        let dependant = Dependant::new(component, &view.members);
         let mut pending = coverage.roots[component].clone();
         while let Some(from) = pending.pop() {
             for &edge in &dependencies.outgoing[from] {
@@ -117,7 +117,7 @@ impl<'a> Drift<'a> {
                     let shared = coverage.parts(from).filter_map(|part| part.provider);
                     let shared = shared.filter(|&id| is_file && dependant.is_reached_from(id));
                     // A template that a shared one includes is added once, to the shared component.
-                    let lacking = shared.map(|id| Dependant::new(id, &layout.members)).next();
+                    let lacking = shared.map(|id| Dependant::new(id, &view.members)).next();
                     let lacking =
                         lacking.filter(|it| !lacked.iter().all(|part| it.is_selected_by(part)));
                     let lacking = lacking.as_ref().unwrap_or(&dependant);
@@ -137,7 +137,7 @@ impl<'a> Drift<'a> {
     }
 
     fn gap(&self, component: ComponentId, missing: &BTreeMap<UnitId, usize>) -> Gap<'a> {
-        let dependant = Dependant::new(component, &self.layout.members);
+        let dependant = Dependant::new(component, &self.view.members);
         let mut uses = BTreeSet::new();
         let mut whole_units = Vec::new();
         let mut files = Vec::new();
@@ -181,13 +181,13 @@ impl<'a> Dependant<'a> {
         Self { component, members, all_upstream: OnceCell::new() }
     }
 
-    fn is_selected_by(&self, part: &Part) -> bool {
+    fn is_selected_by(&self, part: &UnitPart) -> bool {
         part.is_held_by(self.component)
             || part.holders.iter().any(|&id| self.is_next_to(id))
             || part.holders.iter().any(|&id| self.is_reached_from(id))
     }
 
-    fn ignores(&self, part: &Part) -> bool {
+    fn ignores(&self, part: &UnitPart) -> bool {
         part.holders.iter().any(|id| self.members[self.component].ignore_uses.contains(id))
     }
 

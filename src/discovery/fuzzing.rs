@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Dependencies, Drift, ListedGraph, Outline, Pipelines, complete, is_manifest};
+use super::additions::{Outline, complete};
+use super::dependencies::{Dependencies, Pipelines};
+use super::drift::Drift;
+use super::readers::{ListedGraph, is_manifest};
 use crate::changes::Changes;
 use crate::rules::Rules;
 use crate::yaml::scalar;

@@ -4,14 +4,14 @@
 //!    project, a plain folder, or one file, such as a template or a lock file.
 //! 2. [`coverage`] works out which components hold the files of each unit, and which build it.
 //! 3. [`drift`] finds the edges along which a change would not reach a component, for `validate`.
-//!    [`draft`] adds what is needed for there to be none, for `init`.
+//!    [`additions`] adds what is needed for there to be none, for `init`.
 //!
 //! Nothing is run, and no condition is evaluated: an edge that holds on any platform or in any
 //! configuration counts. A gate never reads manifests; it plans from the rules alone.
 
+mod additions;
 mod coverage;
 mod dependencies;
-mod draft;
 mod drift;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -21,8 +21,8 @@ mod readers;
 mod tests;
 mod units;
 
+pub use additions::{Addition, Outline, complete};
 pub use dependencies::{Dependencies, Include, Pipelines};
-pub use draft::{Addition, Outline, complete};
 pub use drift::{Declared, Drift, Gap};
 pub use readers::{ListedGraph, is_manifest};
 pub use units::{Skipped, Tool};

@@ -18,7 +18,7 @@ const SECTIONS: [&str; 5] = [
     "build_dependencies",
 ];
 
-type Value<'a> = Spanned<DeValue<'a>>;
+type TomlValue<'a> = Spanned<DeValue<'a>>;
 
 struct CargoFile<'a> {
     manifest: &'a Manifest<'a>,
@@ -86,12 +86,12 @@ pub fn read(manifests: &[Manifest<'_>], found: &mut Collector<'_>) {
 }
 
 impl<'a> CargoFile<'a> {
-    fn get(&self, keys: &[&str]) -> Option<&Value<'a>> {
+    fn get(&self, keys: &[&str]) -> Option<&TomlValue<'a>> {
         let (first, rest) = keys.split_first()?;
         rest.iter().try_fold(self.document.get(*first)?, |value, key| value.get_ref().get(*key))
     }
 
-    fn package(&self) -> Option<&Value<'a>> {
+    fn package(&self) -> Option<&TomlValue<'a>> {
         self.get(&["package"]).or_else(|| self.get(&["project"]))
     }
 
@@ -101,18 +101,18 @@ impl<'a> CargoFile<'a> {
     }
 
     /// Of every kind, and for every target.
-    fn dependencies(&self) -> impl Iterator<Item = (&str, &Value<'a>)> {
+    fn dependencies(&self) -> impl Iterator<Item = (&str, &TomlValue<'a>)> {
         let targets = entries(self.get(&["target"])).map(|(_, target)| target.get_ref());
         let tables = std::iter::once(&self.document).chain(targets);
         tables.flat_map(|table| SECTIONS.iter().flat_map(|section| entries(table.get(*section))))
     }
 
-    fn path_of(&self, dependency: &Value<'_>) -> Option<String> {
+    fn path_of(&self, dependency: &TomlValue<'_>) -> Option<String> {
         resolve(self.manifest.folder(), text(dependency, "path")?)
     }
 
     /// The folder that `[patch]` puts in the place of a published crate.
-    fn patch(&self, name: &str, dependency: &Value<'_>) -> Option<String> {
+    fn patch(&self, name: &str, dependency: &TomlValue<'_>) -> Option<String> {
         let package = text(dependency, "package").unwrap_or(name);
         let source = text(dependency, "git").or(text(dependency, "registry"));
         let mut patches = entries(self.get(&["patch", source.unwrap_or("crates-io")]));
@@ -169,11 +169,13 @@ impl<'a> CargoFile<'a> {
     }
 }
 
-fn text<'v>(table: &'v Value<'_>, key: &str) -> Option<&'v str> {
+fn text<'v>(table: &'v TomlValue<'_>, key: &str) -> Option<&'v str> {
     table.get_ref().get(key)?.get_ref().as_str()
 }
 
-fn entries<'v, 'a>(table: Option<&'v Value<'a>>) -> impl Iterator<Item = (&'v str, &'v Value<'a>)> {
+fn entries<'v, 'a>(
+    table: Option<&'v TomlValue<'a>>,
+) -> impl Iterator<Item = (&'v str, &'v TomlValue<'a>)> {
     let table = table.and_then(|table| table.get_ref().as_table());
     table.into_iter().flatten().map(|(key, value)| (&**key.get_ref(), value))
 }

@@ -1,5 +1,5 @@
+mod additions;
 mod cmake;
-mod draft;
 mod drift;
 mod readers;
 

@@ -4,8 +4,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::scopes::{Assignment, Frame, Scopes, items};
 use super::syntax::Invocation;
-use super::variables::{Assignment, Frame, Variables, items};
 use crate::discovery::paths::{
     absolute, common_folder, file_name, parent, resolve_expanded, within,
 };
@@ -38,7 +38,7 @@ pub struct Interpreter<'a, Observer> {
     /// The scripts by file name, for `include(Module)`.
     modules: HashMap<&'a str, Vec<&'a str>>,
     observe: Observer,
-    variables: Variables,
+    variables: Scopes,
     functions: HashMap<String, Function<'a>>,
     /// The folders whose variables are in scope, outermost first.
     folders: Vec<&'a str>,
@@ -62,7 +62,7 @@ impl<'a, Observer: FnMut(Effect<'a, '_>)> Interpreter<'a, Observer> {
             scripts,
             modules,
             observe,
-            variables: Variables { frames: vec![Frame::new()] },
+            variables: Scopes { frames: vec![Frame::new()] },
             functions: HashMap::new(),
             folders: Vec::new(),
             added: HashMap::new(),

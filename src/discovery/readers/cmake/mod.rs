@@ -4,20 +4,19 @@
 
 mod interpreter;
 mod packages;
+mod scopes;
 mod syntax;
 mod targets;
-mod variables;
 
 use std::collections::{HashMap, HashSet};
 
 use interpreter::Interpreter;
+use syntax::LISTS;
 use targets::Targets;
 
 use super::manifest::{Malformed, Manifest};
 use crate::discovery::paths::ancestors;
 use crate::discovery::units::Collector;
-
-const LISTS: &str = "CMakeLists.txt";
 
 pub fn wants(name: &str) -> bool {
     name == LISTS || name.ends_with(".cmake")

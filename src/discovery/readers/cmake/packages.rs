@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::LISTS;
+use super::syntax::LISTS;
 use crate::discovery::paths::{
     Tree, ancestors, child, common_folder, file_name, is_beside_code, parent, within,
 };

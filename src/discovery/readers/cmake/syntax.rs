@@ -2,6 +2,8 @@
 
 use crate::discovery::readers::manifest::{Malformed, Manifest};
 
+pub const LISTS: &str = "CMakeLists.txt";
+
 pub struct Invocation<'a> {
     /// In lower case.
     pub name: String,

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::LISTS;
 use super::interpreter::Effect;
 use super::packages::{Packages, nearest};
-use super::variables::UNKNOWN;
+use super::scopes::UNKNOWN;
+use super::syntax::LISTS;
 use crate::discovery::paths::{
     Tree, ancestors, child, file_name, is_beside_code, parent, resolve_expanded, within,
 };

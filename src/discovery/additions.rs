@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::coverage::{Coverage, Layout, Member};
+use super::coverage::{Coverage, Member, RulesView};
 use super::dependencies::Dependencies;
 use super::drift::Drift;
 use super::paths::{common_folder, file_name, parent};
@@ -73,7 +73,7 @@ struct Demand {
 pub fn complete(dependencies: &Dependencies<'_>, outlines: &[Outline<'_>]) -> Additions {
     let mut names = Vec::from_iter(outlines.iter().map(|outline| outline.name.to_owned()));
     let mut growths = Vec::from_iter(outlines.iter().map(|_| Growth::default()));
-    let coverage = Coverage::new(dependencies, &layout(outlines, &names, &growths));
+    let coverage = Coverage::new(dependencies, &view(outlines, &names, &growths));
     let demand = demand(dependencies, &coverage);
 
     let mut home = HashMap::new();
@@ -107,7 +107,7 @@ pub fn complete(dependencies: &Dependencies<'_>, outlines: &[Outline<'_>]) -> Ad
 
     // An added folder may hold another tool's project, whose edges then count as well.
     for _ in 0..MAX_ROUNDS {
-        let drift = Drift::of_layout(dependencies, layout(outlines, &names, &growths));
+        let drift = Drift::of_view(dependencies, view(outlines, &names, &growths));
         if drift.count() == 0 {
             break;
         }
@@ -128,7 +128,7 @@ pub fn complete(dependencies: &Dependencies<'_>, outlines: &[Outline<'_>]) -> Ad
     Additions { components, shared }
 }
 
-fn layout(outlines: &[Outline<'_>], names: &[String], growths: &[Growth]) -> Layout<'static> {
+fn view(outlines: &[Outline<'_>], names: &[String], growths: &[Growth]) -> RulesView<'static> {
     let ids: HashMap<&str, ComponentId> = names.iter().map(String::as_str).zip(0..).collect();
     let member = |(id, growth): (ComponentId, &Growth)| {
         let outline = outlines.get(id);
@@ -143,7 +143,7 @@ fn layout(outlines: &[Outline<'_>], names: &[String], growths: &[Growth]) -> Lay
             reaches_indirectly: true,
         }
     };
-    Layout { members: growths.iter().enumerate().map(member).collect(), ..Layout::default() }
+    RulesView { members: growths.iter().enumerate().map(member).collect(), ..RulesView::default() }
 }
 
 fn demand(dependencies: &Dependencies<'_>, coverage: &Coverage) -> Demand {

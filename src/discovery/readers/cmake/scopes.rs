@@ -19,7 +19,7 @@ pub struct Variable {
 pub type Frame = HashMap<String, Variable>;
 
 /// The cache, then each folder from the outermost, then each function that is running.
-pub struct Variables {
+pub struct Scopes {
     pub frames: Vec<Frame>,
 }
 
@@ -32,7 +32,7 @@ pub enum Assignment {
     Cache,
 }
 
-impl Variables {
+impl Scopes {
     fn find(&self, name: &str) -> Option<&Variable> {
         self.frames.iter().rev().find_map(|frame| frame.get(name))
     }
