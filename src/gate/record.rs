@@ -310,3 +310,11 @@ impl Ledger {
         *self = Self { runs: entries.into_iter().collect(), is_partial: true, idle_until: None };
     }
 }
+
+#[test]
+fn every_field_that_release_1_1_added_keeps_its_stored_name() {
+    let stored = include_str!("../../tests/fixtures/marks/v1.1-record.json");
+    let record: Record = serde_json::from_str(stored).unwrap();
+    let stored: serde_json::Value = serde_json::from_str(stored).unwrap();
+    assert_eq!(serde_json::to_value(record).unwrap(), stored);
+}
