@@ -4,7 +4,6 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::json;
 
 use crate::Case::{self, Counted};
 use crate::shapes;
@@ -100,6 +99,7 @@ fn sweep_finished(finished: RangeInclusive<u64>) -> (usize, usize) {
 fn long_chain(column: &mut Column) {
     let work = "Three builds of 10 hours in a chain, with a sweep every 15 minutes";
     column.row(work, chain_cost(minutes(15), Wake::OnSchedule));
+    // The schedule of examples/workflows/sweep-on-check.yml.
     let [billed, late] = chain_cost(hours(4), Wake::OnAzuresCheck);
     let work = "The same, with a sweep on Azure's `check_run` and one every 4 hours";
     column.row(work, [billed.at_most(12.0), late.at_most(4.9)]);
@@ -113,21 +113,6 @@ enum Wake {
 
 /// What is allowed for Azure to post its check, and for GitHub to start a runner.
 const WAKING: Duration = minutes(1);
-
-fn woken_sweep(world: &mut World, run: &Run) -> Job {
-    let mut job = world.on_sweep();
-    job.event = "check_run";
-    job.payload = json!({"action": "completed", "check_run": {
-        "name": "pipeline",
-        "head_sha": run.commit,
-        "status": "completed",
-        "conclusion": "success",
-        "details_url": world.build_url(run.id),
-        "app": {"id": 9426, "slug": "azure-pipelines"},
-        "pull_requests": [],
-    }});
-    job
-}
 
 /// The minutes that GitHub bills, which rounds each job up, and how late the verdict is.
 fn chain_cost(interval: Duration, wake: Wake) -> [Figure; 2] {
@@ -153,7 +138,7 @@ fn chain_cost(interval: Duration, wake: Wake) -> [Figure; 2] {
             if let Some((at, run)) = woken.filter(|(at, _)| *at < scheduled) {
                 sleep_until(s, at).await;
                 announced += 1;
-                job = woken_sweep(&mut s.world(), &run);
+                job = s.world().on_check_run(run.id);
             } else {
                 sleep_until(s, scheduled).await;
                 scheduled += interval;

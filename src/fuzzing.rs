@@ -9,12 +9,13 @@ use crate::catalog::{Catalog, FileLine};
 use crate::changes::{self, Changes};
 use crate::explanation::Explainer;
 use crate::gate::comment::{self, CommentCommand};
+use crate::gate::waiver::{self, Role};
 use crate::gate::{CheckMark, Mark, Record, Retry, Scope};
 use crate::import::{Draft, DraftOptions, rules_text};
 use crate::matcher::{LeadingFolders, Matcher, Pattern};
 use crate::plan::{Plan, Request};
 use crate::report::{json, markdown, mermaid, terminal};
-use crate::rules::{Occasion, Rules, RulesChange};
+use crate::rules::{Occasion, Rules, RulesChange, Waivers};
 use crate::sha::Sha;
 use crate::text;
 
@@ -37,6 +38,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("rules", rules),
     ("tags", tags),
     ("templates", templates),
+    ("waiver", waiver),
 ];
 
 /// Only a commit that the first line spells out is approved.
@@ -50,6 +52,23 @@ fn comment(bytes: &[u8]) {
         let rules = Rules::parse("", b"components: {a: , a b: , all: }").unwrap();
         let _ = crate::plan::requested(&rules, &names);
     }
+}
+
+/// A waiver that is taken spells out the head and each component on its first line, and has a reason.
+fn waiver(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let Some(Ok(CommentCommand::Waive(command))) = comment::parse(&text) else { return };
+    let head = Sha::parse(&"a1".repeat(20)).unwrap();
+    let rules = b"components: {a: {pipeline: 1}, b c: {pipeline: 2}, l: {pipeline: 3}, lib: }";
+    let rules = Rules::parse("", rules).unwrap();
+    let check = |role| waiver::check(&command, role, Waivers::Maintain, &head, &rules);
+    assert!(check(Role::Write).is_err());
+    let Ok((names, reason)) = check(Role::Maintain) else { return };
+    let line = text.trim_start().lines().next().unwrap();
+    let words = Vec::from_iter(line.split_whitespace());
+    assert!(words[2].eq_ignore_ascii_case(head.as_str()) && !reason.trim().is_empty());
+    let typed = Vec::from_iter(words[3..].iter().flat_map(|word| word.split(',')));
+    assert!(names.iter().flat_map(|name| name.split(' ')).all(|word| typed.contains(&word)));
 }
 
 /// What follows our scope in a tag or an id. What is read can be written and read again.
