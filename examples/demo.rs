@@ -13,7 +13,7 @@ use std::{env, fs, io, path::Path, process::ExitCode, time::Duration};
 
 use fakes::{
     World,
-    github::checks::Check,
+    github::{checks::Check, statuses::Status},
     loopback::Loopback,
     runs::{Script, Step},
 };
@@ -62,7 +62,7 @@ fn main() -> io::Result<ExitCode> {
     let world = services.world();
     let gate = world.github.check(&job.head, "Azure CI");
     let gate = gate.ok_or_else(|| io::Error::other("the job posted no gate"))?;
-    show(&world.github.latest_checks(&job.head));
+    show(&world.github.latest_checks(&job.head), world.github.status(&job.head, "Azure CI"));
     if let Some(folder) = folder.as_deref().map(Path::new) {
         fs::create_dir_all(folder)?;
         fs::write(folder.join("gate.md"), format!("## {}\n\n{}", gate.title, gate.summary))?;
@@ -93,12 +93,16 @@ fn world() -> World {
     world
 }
 
-fn show(checks: &[&Check]) {
+fn show(checks: &[&Check], status: Option<&Status>) {
     let mut checks = checks.to_vec();
     checks.sort_by_key(|check| &check.name);
     println!("\nThe checks on the pull request:");
     for check in &checks {
         println!("  {:8} {:22} {}", check.state(), check.name, check.title);
+    }
+    if let Some(status) = status {
+        println!("\nThe commit status, which branch protection always counts:");
+        println!("  {:8} {:22} {}", status.state, status.context, status.description);
     }
     for check in checks.iter().filter(|it| it.name.contains(" / ") && !it.lets_through()) {
         println!("\nThe report of {}:", check.name);

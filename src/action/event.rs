@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::runner::Variables;
-use crate::dispatch::{Change, Comment, Extent, PullEvent, Trigger};
+use super::runner::RunnerVariables;
+use crate::dispatch::{Change, Comment, PullEvent, SweepExtent, Trigger};
 use crate::error::{Error, Result};
 use crate::gate::{Origin, RulesFrom, Subject};
 use crate::rules::Event;
 use crate::sha::Sha;
 use crate::text::quoted;
 
-pub fn trigger(variables: &Variables, payload: &[u8], workflow_run: u64) -> Result<Trigger> {
+pub fn trigger(variables: &RunnerVariables, payload: &[u8], workflow_run: u64) -> Result<Trigger> {
     let name = variables.required("GITHUB_EVENT_NAME")?;
     let payload: Value =
         serde_json::from_slice(payload).map_err(|error| malformed(&error.to_string()))?;
@@ -120,13 +120,15 @@ fn pull_request(payload: &Value, rules: RulesFrom, merge: Option<Sha>) -> Result
 }
 
 /// A sweep that a check starts looks only at the run which that check links.
-pub fn extent(variables: &Variables, payload: &[u8]) -> Result<Extent> {
+pub fn extent(variables: &RunnerVariables, payload: &[u8]) -> Result<SweepExtent> {
     if variables.get("GITHUB_EVENT_NAME") != Some("check_run") {
-        return Ok(Extent::Everything(variables.get("GITHUB_SHA").and_then(Sha::parse)));
+        return Ok(SweepExtent::Everything(variables.get("GITHUB_SHA").and_then(Sha::parse)));
     }
     let payload: Value =
         serde_json::from_slice(payload).map_err(|error| malformed(&error.to_string()))?;
-    Ok(Extent::RunAt(payload["check_run"]["details_url"].as_str().unwrap_or_default().to_owned()))
+    Ok(SweepExtent::RunAt(
+        payload["check_run"]["details_url"].as_str().unwrap_or_default().to_owned(),
+    ))
 }
 
 fn malformed(how: &str) -> Error {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::runner::Variables;
+use super::runner::RunnerVariables;
 use crate::changes;
 use crate::dispatch::Context;
 use crate::error::{Error, Result};
@@ -30,12 +30,12 @@ pub enum ActionCommand {
 
 /// Reads inputs, and keeps going after a mistake, so that the mistake can be written into a gate.
 pub struct Inputs<'a> {
-    variables: &'a Variables,
+    variables: &'a RunnerVariables,
     mistakes: Vec<String>,
 }
 
 impl<'a> Inputs<'a> {
-    pub fn new(variables: &'a Variables) -> Self {
+    pub fn new(variables: &'a RunnerVariables) -> Self {
         Self { variables, mistakes: Vec::new() }
     }
 
@@ -271,7 +271,7 @@ impl<'a> Inputs<'a> {
     }
 }
 
-fn github_api(variables: &Variables) -> &str {
+fn github_api(variables: &RunnerVariables) -> &str {
     variables.get("GITHUB_API_URL").unwrap_or("https://api.github.com")
 }
 

@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use inputs::{ActionCommand, Inputs};
-use runner::Variables;
+pub use runner::Finished;
+use runner::RunnerVariables;
 
 use crate::dispatch::{self, Outcome};
 use crate::error::{Exit, Result};
@@ -17,21 +18,8 @@ use crate::host::Host;
 use crate::native;
 use crate::net::{Audience, Net};
 
-pub struct Finished {
-    exit: Exit,
-    pub outputs: Vec<(String, String)>,
-    /// Markdown.
-    pub summary: String,
-}
-
-impl Finished {
-    pub fn status(&self) -> u8 {
-        self.exit as u8
-    }
-}
-
 pub fn main() -> Result<Exit> {
-    let variables = Variables::of_process();
+    let variables = RunnerVariables::of_process();
     let event = variables.event()?;
     let work = async |host| Ok(run_action(host, variables.0.clone(), event).await);
     let finished = native::block_on(Audience::Runner, work)?;
@@ -45,7 +33,7 @@ pub async fn run_action(
     variables: BTreeMap<String, String>,
     event: Vec<u8>,
 ) -> Finished {
-    let variables = Variables(variables);
+    let variables = RunnerVariables(variables);
     let mut inputs = Inputs::new(&variables);
     let net = inputs.net(host);
     let is_plan = inputs.command().is_ok_and(|command| command == ActionCommand::Plan);
@@ -59,7 +47,7 @@ pub async fn run_action(
 async fn run(
     net: Rc<Net>,
     inputs: Inputs<'_>,
-    variables: &Variables,
+    variables: &RunnerVariables,
     event: &[u8],
 ) -> Result<Outcome> {
     let command = inputs.command()?;

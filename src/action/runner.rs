@@ -3,13 +3,25 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use super::Finished;
 use crate::digest::Digest;
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 
-pub struct Variables(pub BTreeMap<String, String>);
+pub struct Finished {
+    pub(super) exit: Exit,
+    pub outputs: Vec<(String, String)>,
+    /// Markdown.
+    pub summary: String,
+}
 
-impl Variables {
+impl Finished {
+    pub fn status(&self) -> u8 {
+        self.exit as u8
+    }
+}
+
+pub struct RunnerVariables(pub BTreeMap<String, String>);
+
+impl RunnerVariables {
     pub fn of_process() -> Self {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         Self(std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect())

@@ -101,12 +101,12 @@ impl<'a> Checkout<'a> {
             }
             self.refuse_unless_one_name(name, framing)?;
             let folder = match start {
-                Start::Folder => &self.folder,
+                SearchStart::Folder => &self.folder,
                 _ if name.starts_with("..") => &self.folder,
-                Start::Root | Start::Either => "",
+                SearchStart::Root | SearchStart::Either => "",
             };
             let path = self.placed(name, folder)?;
-            if start == Start::Either && Path::new(&**name).exists() {
+            if start == SearchStart::Either && Path::new(&**name).exists() {
                 more.push(self.placed(name, &self.folder)?);
             }
             // `git status` lists a new folder so. `find` lists folders without the slash, beside their files.
@@ -124,16 +124,16 @@ impl<'a> Checkout<'a> {
     }
 
     /// Git lists names from the root, and `find`, `ls` and `git diff --relative` from the current folder.
-    fn where_names_start(&self, names: &[Cow<'_, str>]) -> Start {
+    fn where_names_start(&self, names: &[Cow<'_, str>]) -> SearchStart {
         if self.folder.is_empty() {
-            return Start::Root;
+            return SearchStart::Root;
         }
         let relative = names.iter().filter(|name| !is_absolute(name));
         let mut places = relative.map(|name| (self.exists(name), Path::new(&**name).exists()));
         match places.find(|(from_root, from_here)| from_root != from_here) {
-            Some((true, _)) => Start::Root,
-            Some(_) => Start::Folder,
-            None => Start::Either,
+            Some((true, _)) => SearchStart::Root,
+            Some(_) => SearchStart::Folder,
+            None => SearchStart::Either,
         }
     }
 
@@ -290,7 +290,7 @@ impl<'a> Checkout<'a> {
 
 /// Where the relative names of a list start.
 #[derive(Clone, Copy, PartialEq)]
-enum Start {
+enum SearchStart {
     Root,
     Folder,
     /// Each name is a file in both places or in neither, so both count.

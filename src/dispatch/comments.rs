@@ -8,7 +8,8 @@ use super::trigger::{Admission, Comment};
 use super::{gate_check, plan_inputs};
 use crate::error::{Error, Result};
 use crate::gate::comment::{self, CommentCommand, WaiveCommand};
-use crate::gate::waiver::{self, MOST_WAIVERS, Role, Waiver};
+use crate::gate::waive_command::{self, MOST_WAIVERS, Role};
+use crate::gate::waiver::Waiver;
 use crate::gate::{GateCheck, InheritedState, Pull, Record, RetryRequest, RulesFrom};
 use crate::plan;
 use crate::report::{Conclusion, fenced};
@@ -154,7 +155,7 @@ impl Reading<'_> {
         let (target_rules, rules) = join(target_rules, self.rules()).await;
         let allowed = target_rules?.settings.waivers;
         let (components, reason) =
-            match waiver::check(command, role, allowed, &pull.head.sha, &rules?) {
+            match waive_command::check(command, role, allowed, &pull.head.sha, &rules?) {
                 Ok(_) if !has_seen_target => {
                     return Ok(Err("the target branch has changed since that was written".into()));
                 }

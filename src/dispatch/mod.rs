@@ -31,7 +31,7 @@ mod trigger;
 pub use context::Context;
 pub use outcome::{Outcome, Outputs};
 pub use plan_command::plan;
-pub use sweep::{Extent, sweep};
+pub use sweep::{SweepExtent, sweep};
 pub use trigger::{Change, Comment, PullEvent, Trigger};
 
 use trigger::Admission;

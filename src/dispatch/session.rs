@@ -16,7 +16,7 @@ use super::runs::Runs;
 use super::{cancel, notices, remarks};
 use crate::digest::Digest;
 use crate::error::Error;
-use crate::gate::waiver::Role;
+use crate::gate::waive_command::Role;
 use crate::gate::{
     Decision, Halt, Ledger, ObservedRun, OwnGate, Pull, RetryRequest, RulesFrom, RulesSource, Stop,
     TrackedRun,

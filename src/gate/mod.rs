@@ -21,6 +21,7 @@ mod status;
 mod subject;
 mod tracked_run;
 mod tracker;
+pub mod waive_command;
 pub mod waiver;
 
 pub use finish::{Authority, Decision, Halt, Mode, Stop, WhenReplaced};

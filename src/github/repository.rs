@@ -10,7 +10,7 @@ use super::client::GitHubClient;
 use super::wire::NAME;
 use crate::error::{Result, optional};
 use crate::gate::Pull;
-use crate::gate::waiver::Role;
+use crate::gate::waive_command::Role;
 use crate::host::Keep;
 use crate::net::Call;
 use crate::rules;

@@ -40,13 +40,13 @@ pub struct FileOwnership {
 /// What a list of patterns does with the files that it matches.
 #[derive(Clone, Copy)]
 struct Claim {
-    owner: Owner,
+    owner: PathOwner,
     /// The list is from an edit that is not in force, which may add to a plan but not shorten it.
     is_proposed: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Owner {
+enum PathOwner {
     Component(ComponentId),
     RunAll,
     /// Something that only another version of the rules has. The edit itself selects for it.
@@ -119,12 +119,12 @@ impl<'a> Owners<'a> {
                 is_claimed = true;
                 is_claimed_in_force |= !claim.is_proposed;
                 match claim.owner {
-                    Owner::Component(id) if last_given[id] != index => {
+                    PathOwner::Component(id) if last_given[id] != index => {
                         last_given[id] = index;
                         found.owned[id].add(path, &mut shared);
                     }
-                    Owner::RunAll => found.run_all.add(path, &mut shared),
-                    Owner::Component(_) | Owner::Absent => {}
+                    PathOwner::RunAll => found.run_all.add(path, &mut shared),
+                    PathOwner::Component(_) | PathOwner::Absent => {}
                 }
             }
             if !is_claimed {
@@ -144,8 +144,8 @@ impl<'a> Owners<'a> {
 
 fn lists_in_force(rules: &Rules) -> impl Iterator<Item = (&[Pattern], Claim)> {
     let components = rules.components.iter().enumerate();
-    let lists = components.map(|(id, component)| (&component.paths[..], Owner::Component(id)));
-    let lists = lists.chain([(&rules.settings.run_all[..], Owner::RunAll)]);
+    let lists = components.map(|(id, component)| (&component.paths[..], PathOwner::Component(id)));
+    let lists = lists.chain([(&rules.settings.run_all[..], PathOwner::RunAll)]);
     lists.map(|(list, owner)| (list, Claim { owner, is_proposed: false }))
 }
 
@@ -156,14 +156,14 @@ fn lists_that_differ<'a>(
 ) -> impl Iterator<Item = (&'a [Pattern], Claim)> {
     let components = other.components.iter().filter_map(|theirs| match rules.id_of(&theirs.name) {
         Some(id) if rules.components[id].paths == theirs.paths => None,
-        Some(id) => Some((&theirs.paths[..], Owner::Component(id))),
-        None => Some((&theirs.paths[..], Owner::Absent)),
+        Some(id) => Some((&theirs.paths[..], PathOwner::Component(id))),
+        None => Some((&theirs.paths[..], PathOwner::Absent)),
     });
     let top_level = [
         (&rules.settings.run_all, &other.settings.run_all),
         (&rules.settings.ignore, &other.settings.ignore),
     ];
     let top_level = top_level.into_iter().filter(|(ours, theirs)| ours != theirs);
-    let lists = components.chain(top_level.map(|(_, theirs)| (&theirs[..], Owner::Absent)));
+    let lists = components.chain(top_level.map(|(_, theirs)| (&theirs[..], PathOwner::Absent)));
     lists.map(move |(list, owner)| (list, Claim { owner, is_proposed }))
 }

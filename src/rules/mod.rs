@@ -23,7 +23,6 @@ pub use change::RulesChange;
 pub use choices::{Reach, Unowned};
 pub use component::{Component, Values, filled};
 pub use event::{Event, Occasion};
-#[allow(unused_imports)]
 pub use failures::{RetryOn, Waivers};
 pub use file::{DEFAULT_PATH, MAX_BYTES, Rules, RulesError};
 pub use job::{Job, Pipeline};

@@ -62,7 +62,9 @@ fn imports(module: &[String], all: &BTreeMap<ItemPath, String>) -> Vec<(ItemPath
     for statement in all[module].split(';') {
         let Some((before, tree)) = statement.rsplit_once("use ") else { continue };
         let before = before.lines().last().unwrap_or("").trim();
-        if !before.is_empty() && !before.starts_with("pub") {
+        let is_path = |c: char| c.is_alphanumeric() || c.is_whitespace() || "_:{},*".contains(c);
+        let is_visibility = before.is_empty() || before.starts_with("pub") && !before.contains(' ');
+        if !is_visibility || !tree.chars().all(is_path) {
             continue;
         }
         for path in flatten(tree) {

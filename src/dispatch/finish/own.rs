@@ -2,37 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::{join, join3};
+use futures_util::future::join3;
 
-use super::others::{end_earlier, end_former_heads};
+use super::leftovers::{Leftovers, cancel_after_signal, cancel_leftovers, cancel_superseded};
+use super::others::end_earlier;
 use crate::digest::Digest;
 use crate::dispatch::cancel;
-use crate::dispatch::gate_check::{self, Gate};
+use crate::dispatch::gate_check::Gate;
 use crate::dispatch::outcome::{NOTICE_BYTES, Outcome, RenderedReport};
 use crate::dispatch::run_checks::RunChecks;
-use crate::dispatch::shutdown::{TIME_TO_CANCEL, TIME_TO_END, TIME_TO_LOOK};
+use crate::dispatch::shutdown::TIME_TO_END;
 use crate::dispatch::status::Need;
 use crate::error::{Error, Exit, Result};
 use crate::gate::finish::{self, Finish, NOT_ALL_CANCELLED, TimeLeft, Trouble};
 use crate::gate::{
-    Authority, Decision, Mode, ObservedRun, PerRunChecks, Stop, Superseded, TrackedRun,
-    WhenReplaced,
+    Authority, Decision, Mode, ObservedRun, PerRunChecks, Stop, TrackedRun, WhenReplaced,
 };
 use crate::github::{CheckState, Progress};
 use crate::report::{Conclusion, code, fenced};
 use crate::rules::Job;
 use crate::text::shorten;
 use crate::time::{SECOND, between};
-
-/// Which unfinished runs are cancelled once the gate has ended.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Leftovers {
-    None,
-    /// Those of other heads and targets.
-    Outdated,
-    /// All that stand for no planned run.
-    Unplanned,
-}
 
 /// A gate on which the work has stopped, and what that work left.
 pub struct Finisher<'a> {
@@ -54,31 +44,6 @@ struct LastWords {
     authority: Authority,
 }
 
-/// For a job whose gate could not be opened, or that is cancelled before it hears whether it was.
-pub async fn withdraw(gate: &Gate<'_>, error: &Error) {
-    let context = gate.context;
-    let net = &context.net;
-    if !matches!(error, Error::Interrupted) {
-        let title = "The job could not open its check";
-        let written = net.impatiently(gate.write_job_status(Some(Conclusion::Failure), title));
-        net.within(net.intervals.write_lag(), written).await;
-        return;
-    }
-    net.begin_shutdown();
-    let checks = async {
-        let mut gates = gate_check::list(context, &gate.site()).await.unwrap_or_default();
-        gates.retain(|listed| gate.own.was_posted_by_us(listed));
-        // The oldest is ours, since another App can copy a gate only once it is there.
-        let app = gates.first().map(|oldest| oldest.app);
-        for ours in gates.iter().filter(|listed| Some(listed.app) == app) {
-            let ended = gate_check::conclude(context, ours, Conclusion::Cancelled, "Cancelled");
-            net.tolerate("end the gate", ended.await);
-        }
-    };
-    let status = gate.write_job_status(Some(Conclusion::Cancelled), "Cancelled");
-    TIME_TO_END.limit(net, join(checks, status)).await;
-}
-
 impl Finisher<'_> {
     pub async fn finish(mut self, stop: Stop) -> Outcome {
         let context = self.gate.context;
@@ -87,7 +52,7 @@ impl Finisher<'_> {
         loop {
             next = match next {
                 Finish::Conclude(mut decision, authority @ Authority::Superseded(how)) => {
-                    if !self.cancel_useless_runs(how).await {
+                    if !cancel_superseded(&self.gate, &self.tracked, how).await {
                         decision.notice += &format!(" {NOT_ALL_CANCELLED}");
                     }
                     return Box::pin(self.conclude(decision, authority)).await;
@@ -115,7 +80,10 @@ impl Finisher<'_> {
                 Finish::Leave(exit, title) => return self.outcome(exit, None, title, ""),
                 Finish::Mirror => self.await_successor().await,
                 Finish::CancelRuns => {
-                    let stop = self.cancel_runs().await;
+                    if self.gate.own.is_shared() {
+                        self.run_checks.expect_others();
+                    }
+                    let stop = cancel_after_signal(&mut self.gate, &self.jobs).await;
                     self.decide(stop)
                 }
             };
@@ -129,43 +97,6 @@ impl Finisher<'_> {
     fn quote(&self, error: &Error) -> String {
         let message = self.gate.context.net.log.redact(&error.to_string());
         fenced(&shorten(&message, NOTICE_BYTES / 2))
-    }
-
-    /// Tells whether all were reached. After a signal they are left to the job that took over.
-    async fn cancel_useless_runs(&self, how: Superseded) -> bool {
-        let context = self.gate.context;
-        if context.net.is_shutting_down() {
-            return true;
-        }
-        let runs = finish::useless_runs(&self.gate.own, how, self.tracked.values());
-        let limit = context.net.intervals.write_lag();
-        let cancelled = context.net.within(limit, cancel::cancel(context, runs)).await;
-        cancelled
-            .and_then(|result| context.net.tolerate("cancel a superseded run", result))
-            .is_some()
-    }
-
-    /// For a job that is cancelled before it follows any run.
-    async fn cancel_runs(&mut self) -> Stop {
-        let context = self.gate.context;
-        context.net.begin_shutdown();
-        if self.gate.own.is_shared() {
-            self.run_checks.expect_others();
-        }
-        let record = self.gate.own.record.clone();
-        let mut found = (Vec::new(), Err(Error::Interrupted));
-        let search = async {
-            found = cancel::find(context, &record.subject, &self.jobs, record.since).await;
-        };
-        TIME_TO_LOOK.limit(&context.net, join(self.gate.refresh(), search)).await;
-        if let Some(stop) = finish::handover(&self.gate.own) {
-            return stop;
-        }
-        let (runs, searched) = found;
-        let cancelled = TIME_TO_CANCEL.limit(&context.net, cancel::cancel(context, &runs)).await;
-        let is_done = cancelled.is_some_and(|cancelled| cancelled.and(searched).is_ok());
-        self.gate.own.record.owes_cancels = !is_done;
-        Stop::job_cancelled(is_done)
     }
 
     async fn await_successor(&mut self) -> Finish {
@@ -357,7 +288,8 @@ impl Finisher<'_> {
         let rest =
             if conclusion == Conclusion::TimedOut { conclusion } else { Conclusion::Cancelled };
         self.run_checks.close(&self.gate, rest, "No longer awaited").await;
-        let cleared = self.cancel_leftovers().await;
+        let cleared =
+            cancel_leftovers(&mut self.gate, &self.tracked, &self.jobs, self.leftovers).await;
         context.net.tolerate("cancel the runs that no longer count", cleared);
         // Without its status, the gate stays in the sweep's sight.
         published?;
@@ -369,38 +301,6 @@ impl Finisher<'_> {
         let started_here = self.tracked.values().filter(|run| run.reused().is_none());
         let runs = started_here.filter_map(|tracked| tracked.run.as_ref());
         cancel::mark_done(self.gate.context, runs).await;
-    }
-
-    /// The runs are found first and ownership is read second, so that none of a newer job's is among them.
-    async fn cancel_leftovers(&mut self) -> Result<()> {
-        let context = self.gate.context;
-        let own = &self.gate.own;
-        let can_have_any = own.pull.is_some() || own.is_shared() || !self.tracked.is_empty();
-        if self.leftovers == Leftovers::None || !can_have_any {
-            return Ok(());
-        }
-        let entries = own.inherited().entries;
-        let is_reused = |run: &ObservedRun| {
-            entries.get(&run.mark.definition).is_some_and(|entry| entry.id == Some(run.id))
-        };
-        let stands = |run: &ObservedRun| match self.tracked.get(&run.mark.definition) {
-            Some(tracked) => !tracked.has_no_use_for(run),
-            None => {
-                self.leftovers == Leftovers::Outdated
-                    && (run.mark.key == own.mark.key || is_reused(run))
-            }
-        };
-        let (mut runs, searched) =
-            cancel::find(context, own.subject(), &self.jobs, own.record.since).await;
-        runs.retain(|run| !stands(run));
-        if runs.is_empty() {
-            return searched;
-        }
-        self.gate.refresh().await?;
-        let Some(proof) = self.gate.own.ownership_after_end() else { return Ok(()) };
-        let cancelled = cancel::cancel_as_owner(context, proof, &runs).await;
-        end_former_heads(context, self.gate.subject(), &runs).await;
-        cancelled.and(searched)
     }
 
     fn outcome(

@@ -1,6 +1,6 @@
 //! `command: sweep`: one step for each gate that no job is waiting on.
 
-mod discovery;
+mod candidates;
 mod groups;
 mod quota;
 mod status_mending;
@@ -8,7 +8,7 @@ mod visit;
 
 use std::time::Duration;
 
-use discovery::Discovered;
+use candidates::Candidates;
 use quota::Quota;
 use visit::Visitor;
 
@@ -25,43 +25,43 @@ use crate::text::count;
 const GATES_AT_A_TIME: usize = 4;
 
 /// What a sweep looks at.
-pub enum Extent {
+pub enum SweepExtent {
     /// With the commit whose rules name the systems to search.
     Everything(Option<Sha>),
     /// The gate of the run behind this link, which a CI system's own check has just reported on.
     RunAt(String),
 }
 
-pub async fn sweep(context: &Context, extent: Extent) -> Outcome {
+pub async fn sweep(context: &Context, extent: SweepExtent) -> Outcome {
     let outcome = Box::pin(try_sweep(context, extent)).await;
     outcome.unwrap_or_else(|error| Outcome::of_error(&context.net.log, &error))
 }
 
-async fn try_sweep(context: &Context, extent: Extent) -> Result<Outcome> {
+async fn try_sweep(context: &Context, extent: SweepExtent) -> Result<Outcome> {
     let net = &context.net;
     context.check_inputs()?;
     let (found, quota, may_reuse) = match extent {
-        Extent::RunAt(link) => {
-            (discovery::linked(context, &link).await?, Quota::new(context), true)
+        SweepExtent::RunAt(link) => {
+            (candidates::linked(context, &link).await?, Quota::new(context), true)
         }
-        Extent::Everything(commit) => {
+        SweepExtent::Everything(commit) => {
             let rules = match &commit {
                 Some(commit) => rules_at(context, &context.rules_path, commit).await,
                 None => Ok(None),
             };
             let rules = net.tolerate("read the rules", rules).flatten();
             let quota = Quota::new(context);
-            if quota.reserve(discovery::REQUESTS).await?.is_none() {
+            if quota.reserve(candidates::REQUESTS).await?.is_none() {
                 let why = "Too little of GitHub's quota is left, so every gate is left for the next sweep.";
                 net.log.warning(why);
                 return Ok(Outcome::without_plan(Exit::Passed, None, why.to_owned()));
             }
             let may_reuse =
                 rules.as_ref().is_none_or(|it| it.components.iter().any(|it| it.reuse.is_some()));
-            (discovery::gather(context, rules.as_ref()).await?, quota, may_reuse)
+            (candidates::gather(context, rules.as_ref()).await?, quota, may_reuse)
         }
     };
-    let Discovered { groups, guesses, pulls, errors } = found;
+    let Candidates { groups, guesses, pulls, errors } = found;
     let due = |group: &RunGroup| {
         let pull = group.key.origin.pull_request().and_then(|number| pulls.get(&number));
         group.due(pull, net.now())

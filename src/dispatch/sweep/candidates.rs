@@ -27,7 +27,7 @@ const NEWEST_GUESSES: [usize; 4] = [10, 10, 5, 2];
 const GUESSES: usize = 20;
 
 #[derive(Default)]
-pub struct Discovered {
+pub struct Candidates {
     pub groups: Vec<RunGroup>,
     /// Where a job may have stopped before its first run, or with a step or a status left undone.
     pub guesses: Vec<GateSite>,
@@ -38,7 +38,7 @@ pub struct Discovered {
 }
 
 /// The group of the run that a check links, once that run has ended.
-pub async fn linked(context: &Context, link: &str) -> Result<Discovered> {
+pub async fn linked(context: &Context, link: &str) -> Result<Candidates> {
     for system in &context.systems.open {
         // The check can be a moment ahead of the run.
         for _ in 0..3 {
@@ -46,7 +46,7 @@ pub async fn linked(context: &Context, link: &str) -> Result<Discovered> {
                 None => break,
                 Some(run) if run.state.has_ended() => {
                     let number = run.mark.key.origin.pull_request();
-                    let mut found = Discovered { groups: due::group([run]), ..Default::default() };
+                    let mut found = Candidates { groups: due::group([run]), ..Default::default() };
                     if let Some(number) = number {
                         found.pulls.insert(number, context.github.repository.pull(number).await?);
                     }
@@ -57,11 +57,11 @@ pub async fn linked(context: &Context, link: &str) -> Result<Discovered> {
             }
         }
     }
-    Ok(Discovered::default())
+    Ok(Candidates::default())
 }
 
 /// `rules` are the default branch's, which name the Jenkins jobs and workflows to search.
-pub async fn gather(context: &Context, rules: Option<&Rules>) -> Result<Discovered> {
+pub async fn gather(context: &Context, rules: Option<&Rules>) -> Result<Candidates> {
     let net = &context.net;
     let (runs, errors) = search(context, rules).await?;
     // Only a tag can say that a run is done with, and a deleted run's cannot be taken off. The others fade with time.
@@ -107,7 +107,7 @@ pub async fn gather(context: &Context, rules: Option<&Rules>) -> Result<Discover
     };
     let followed = groups.iter().filter(is_due).flat_map(|group| &group.runs);
     let followed = followed.map(|run| context.site(&run.mark.key)).collect();
-    Ok(Discovered { guesses: choose(kinds, followed, || net.random()), groups, pulls, errors })
+    Ok(Candidates { guesses: choose(kinds, followed, || net.random()), groups, pulls, errors })
 }
 
 async fn search(
