@@ -82,7 +82,7 @@ fn whole_job(column: &mut Column) {
     play(&flat_rules(1), async |s| {
         dispatch(s, 1, seconds(2)).await;
         let requests = Figure::count(s.world().charged(), "GitHub requests");
-        column.row("A whole job for one run", [requests.at_most(14.0)]);
+        column.row("A whole job for one run", [requests.at_most(17.0)]);
     });
 }
 

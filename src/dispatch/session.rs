@@ -127,9 +127,7 @@ impl<'a> Session<'a> {
             true => Leftovers::Unplanned,
             false => Leftovers::None,
         };
-        let is_known = |run: &&TrackedRun| tracker.has_read(run.system.name) || run.attempts() > 0;
-        let known = tracker.runs.iter().filter(is_known);
-        self.tracked = known.map(|run| (run.definition, run.clone())).collect();
+        self.tracked = tracker.into_known_runs();
         result
     }
 

@@ -71,6 +71,13 @@ impl<'a> Tracker<'a> {
         }
     }
 
+    /// By definition, without those of which nothing has been read.
+    pub fn into_known_runs(mut self) -> BTreeMap<Digest, TrackedRun> {
+        let runs = std::mem::take(&mut self.runs).into_iter();
+        let known = runs.filter(|run| self.has_read(run.system.name) || run.attempts() > 0);
+        known.map(|run| (run.definition, run)).collect()
+    }
+
     pub fn runs_on(&self, system: SystemName) -> impl Iterator<Item = RunId> {
         (0..self.runs.len()).filter(move |&run| self.runs[run].system.name == system)
     }

@@ -23,7 +23,8 @@ const MOST_PULL_PAGES: u64 = 10;
 /// Of each kind of guess, so many of the newest are always read: jobs that did not succeed, open
 /// pull requests, merge groups' jobs, and other jobs.
 const NEWEST_GUESSES: [usize; 4] = [10, 10, 5, 2];
-/// Others are drawn by lot, so that every gate is read in time: at least 4, and up to this many in all.
+/// Others are drawn at random, so that every gate is read in time: at least 4, and up to this many in
+/// all. A gate that is due counts as three.
 const GUESSES: usize = 20;
 
 #[derive(Default)]
@@ -165,6 +166,7 @@ fn choose(
     mut seen: BTreeSet<GateSite>,
     random: impl Fn() -> u64,
 ) -> Vec<GateSite> {
+    let room = GUESSES.saturating_sub(3 * seen.len());
     let mut chosen = Vec::new();
     let mut rest = Vec::new();
     for (mut sites, newest) in kinds.into_iter().zip(NEWEST_GUESSES) {
@@ -175,7 +177,7 @@ fn choose(
         chosen.extend(sites);
     }
     rest.retain(|site| seen.insert(site.clone()));
-    for _ in 0..GUESSES.saturating_sub(chosen.len()).max(4).min(rest.len()) {
+    for _ in 0..room.saturating_sub(chosen.len()).max(4).min(rest.len()) {
         chosen.push(rest.swap_remove((random() % rest.len() as u64) as usize));
     }
     chosen
