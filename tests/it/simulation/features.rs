@@ -58,23 +58,6 @@ features! {
     Thrift,
 }
 
-/// Those that a history has only when they are named.
-const NAMED_ONLY: &[Feature] = &[
-    Feature::MovedFolders,
-    Feature::RunIds,
-    Feature::MendedTargets,
-    Feature::ForcedPushes,
-    Feature::LateReads,
-    Feature::Restarts,
-    Feature::Outages,
-    Feature::AbandonedRuns,
-    Feature::StartedByAzure,
-    Feature::Waivers,
-    Feature::SinceLastPass,
-    Feature::ReuseInQueue,
-    Feature::Thrift,
-];
-
 impl Feature {
     pub fn named(name: &str) -> Self {
         let found = ALL.iter().find(|it| format!("{it:?}") == name);
@@ -93,7 +76,6 @@ impl Features {
     pub fn new(seed: u64, named: Option<&[Feature]>) -> Self {
         let is_on = |feature: &Feature| match named {
             Some(named) => named.contains(feature),
-            None if NAMED_ONLY.contains(feature) => false,
             None => stream(seed, *feature, "lot").percent(match feature {
                 Feature::Statuses => 70,
                 Feature::App => 5,

@@ -3,6 +3,7 @@
 
 mod features;
 mod history;
+mod kept;
 mod oracle;
 mod recovery;
 mod rules;
@@ -139,7 +140,7 @@ fn promises_hold_in_random_histories() {
 }
 
 /// Promises are easy to keep where nothing happens, so even the short run must reach these.
-const REACHED: [&str; 12] = [
+const REACHED: [&str; 16] = [
     "gates: failure",
     "gates ended by a sweep",
     "jobs interrupted",
@@ -149,9 +150,13 @@ const REACHED: [&str; 12] = [
     "passes with a Jenkins job",
     "passes with a matrix",
     "passes with a reused run",
+    "passes with a run id passed on",
+    "passes with a run of Azure's",
     "passes with a workflow",
+    "passes with pinned artifacts",
     "runs cancelled",
     "runs started by a sweep",
+    "statuses written",
 ];
 
 #[test]

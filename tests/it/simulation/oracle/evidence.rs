@@ -6,7 +6,6 @@ use jiff::Timestamp;
 
 use super::{
     super::{
-        features::Feature,
         rules::Set,
         truth::{Build, Purpose, Role, commit_of},
     },
@@ -128,13 +127,6 @@ impl Oracle {
         let from_built = subject.pull.is_none() || !truth.rules_from_target;
         let from_target =
             || subject.pull.is_some() && (truth.rules_from_target || is_commented_on());
-        if !truth.features.has(Feature::MovedFolders) && from_target() {
-            let tip = world.git.tip(&subject.branch);
-            let parent = |sha: &&String| world.git.find(sha)?.parents.first();
-            if std::iter::successors(Some(&tip), parent).any(|it| defines(it)) {
-                return true;
-            }
-        }
         // In a stack the base is the merge below, which is not to be trusted either.
         let trunk = |base| world.git.merge_base(&world.git.tip(&subject.branch), base);
         (from_built && defines(&case.build.commit))

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::{
     super::{
-        features::Feature,
         stage::label,
         truth::{Role, Subject},
     },
@@ -96,7 +95,7 @@ impl Oracle {
 
     /// A run that somebody restarted, and that passed while the gate was open, counts.
     pub(super) fn check_failure(&mut self, world: &World, gate: &Check, by: JobId) {
-        if !self.truth.features.has(Feature::Restarts) || faults(world, by).next().is_some() {
+        if faults(world, by).next().is_some() {
             return;
         }
         let is_its = |it: &Subject| newest_gate(world, it).is_some_and(|it| it.id == gate.id);
@@ -109,6 +108,7 @@ impl Oracle {
         };
         let all_passed = runs.iter().all(|(run, it)| {
             has_passed(run, self.truth.rules.components[it.component].timeout_minutes)
+                && !self.may_have_timed_out_after_restart(world, run, it)
         });
         let restarted = runs.iter().find(|(run, _)| {
             let attempt = run.latest();

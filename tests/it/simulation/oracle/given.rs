@@ -6,7 +6,6 @@ use jiff::Timestamp;
 
 use super::{
     super::{
-        features::Feature,
         rules::{NAMES, Set},
         truth::{Purpose, Role, commit_of},
     },
@@ -48,11 +47,6 @@ impl Oracle {
                 .is_some_and(|it| !rules.runs(it, occasion) && !value(run, "from").is_empty())
         {
             return false;
-        }
-        if !self.truth.features.has(Feature::RunIds)
-            && !self.truth.features.has(Feature::ArtifactsFrom)
-        {
-            return true;
         }
         let awaited = &(&rules.needs(at) | &component.after) & selected;
         let mut awaited =
@@ -125,7 +119,7 @@ impl Oracle {
         let is_asked_retry = truth.rules.components[at].retries == 0
             && attempts.len() > 1
             && earlier.all(|it| it.result(started_at) == Some(Outcome::Failed));
-        if !is_asked_retry || !truth.features.has(Feature::MendedTargets) {
+        if !is_asked_retry {
             return;
         }
         let is_named =

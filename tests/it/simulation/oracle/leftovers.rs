@@ -6,7 +6,6 @@ use jiff::Timestamp;
 
 use super::{
     super::{
-        features::Feature,
         stage::label,
         truth::{Purpose, Role, Subject},
     },
@@ -103,7 +102,6 @@ impl Oracle {
         let mut gates =
             world.github.checks.iter().filter(|it| is_gate(it) && it.commit == gate.commit);
         if matches!(self.truth.role(by), Role::Command { cancels: true, .. })
-            && self.truth.features.has(Feature::LateReads)
             && phases.all(|it| it.from > written + SHOWN)
             && gates.any(|it| it.created_at < record.started_at)
         {

@@ -74,6 +74,10 @@ impl Oracle {
             }
             raced = true;
         }
+        if twins.iter().any(|it| passed(it, world.now) && self.may_be_outdated(world, it, purpose))
+        {
+            self.count("passed runs repeated for a change above them");
+        }
         if raced {
             self.count("races of two jobs for one run");
         }
@@ -83,8 +87,23 @@ impl Oracle {
     pub(super) fn was_replaced(&self, world: &World, run: &Run, of: &Purpose) -> bool {
         let component = &self.truth.rules.components[of.component];
         self.may_be_outdated(world, run, of)
+            || self.may_have_timed_out_after_restart(world, run, of)
             || self.triggered.values().any(|it| it == of)
             || (component.runs_as_event() && run.reason() != of.subject.reason())
+    }
+
+    /// Azure does not show a restart. If no job saw the run end, its time still runs from our start.
+    pub(super) fn may_have_timed_out_after_restart(
+        &self,
+        world: &World,
+        run: &Run,
+        of: &Purpose,
+    ) -> bool {
+        let timeout = self.truth.rules.components[of.component].timeout_minutes;
+        let end = run.latest().ended(world.now).unwrap_or(world.now);
+        let ours = run.attempts.iter().rfind(|it| it.asked_by.is_some());
+        run.latest().asked_by.is_none()
+            && ours.is_some_and(|it| it.queued_at + Duration::from_secs(60 * timeout - 30) < end)
     }
 
     /// With `started-by: azure`, we queue a run only if Azure has none to offer.

@@ -86,7 +86,7 @@ impl Oracle {
         let approves = |job: JobId| {
             let record = &world.github.jobs[&job];
             let end = record.ended.map_or(world.now, |(at, _)| at);
-            let mut phases = self.truth.phases_since(record.job.created_at);
+            let mut phases = self.truth.phases_since(record.job.created_at - world.github.pull_lag);
             matches!(self.truth.role(job), Role::Command { approves: Some(head), .. } if *head == subject.head)
                 && phases.any(|it| it.subject == *subject && it.from <= end)
         };
@@ -99,7 +99,8 @@ impl Oracle {
     fn check_needs(&mut self, world: &World, run: &Run, purpose: &Purpose, by: JobId) {
         let needs = self.truth.rules.needs(purpose.component);
         let since = self.first_gate(world, &purpose.subject);
-        let phases = self.truth.phases_valid_since(since.min(world.github.jobs[&by].started_at));
+        let first_look = since.min(world.github.jobs[&by].started_at) - world.github.pull_lag;
+        let phases = self.truth.phases_valid_since(first_look);
         let is_ready = phases.filter(|it| it.subject == purpose.subject).any(|phase| {
             self.truth.builds_of(&purpose.subject).any(|build| {
                 let case = Case { world, phase, build, since, opened: since };
