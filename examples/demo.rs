@@ -77,6 +77,10 @@ fn world() -> World {
     let mut world = World::new(RULES);
     let a_second = Duration::from_secs(1);
     world.runs.direct(move |_| Some(Script::PASS.after(a_second)));
+    // It passed on main three hours ago, so the gate can say that the failure is new.
+    world.now = jiff::Timestamp::now() - Duration::from_secs(3 * 3600 + 10);
+    let on_main = world.branch_build(ROCSPARSE, "main");
+    world.queue(on_main, None);
     world.runs.script(ROCSPARSE, &[Script::FAIL.after(a_second)]);
 
     let step = |name, log| Step::new("Build", "ubuntu2204_gfx942", name, log);

@@ -83,7 +83,11 @@ pub(super) fn waived(plan: &Plan<'_>, views: &[RunView], waivers: &[Waiver]) -> 
         let covered = Vec::from_iter(waiver.components.iter().filter(|name| names.remove(*name)));
         let list = some_of(covered.iter().map(|name| code(name)), 10, covered.len());
         let by = code(&waiver.by);
-        (!covered.is_empty()).then(|| format!("{by} waived {list}:\n\n{}", fenced(&waiver.reason)))
+        let reason = match waiver.reason.len() <= 100 && !waiver.reason.contains('\n') {
+            true => format!(" {}", code(&waiver.reason)),
+            false => format!("\n\n{}", fenced(&waiver.reason)),
+        };
+        (!covered.is_empty()).then(|| format!("{by} waived {list}:{reason}"))
     };
     waivers.iter().rev().filter_map(each).collect()
 }
@@ -104,9 +108,14 @@ pub(super) fn next_step(
         Origin::MergeGroup => "add the pull request to the queue again",
         _ => "re-run the job",
     };
-    let is_shared = |view: &RunView| {
-        view.details.baseline.as_ref().is_some_and(|it| it.shares_any() && !it.has_new())
+    let names_of = |runs: &[usize]| {
+        let names =
+            BTreeSet::from_iter(runs.iter().map(|&run| &*plan.stage_of(run).component.name));
+        some_of(names.iter().map(|name| code(name)), 5, names.len())
     };
+    let (shared, own): (Vec<_>, Vec<_>) =
+        causes.iter().partition(|&&run| views[run].also_fails_on_target());
+    let branch = code(subject.branch());
     let is_lost = |view: &RunView| {
         let mut steps = view.details.failed_steps().peekable();
         steps.peek().is_some() && steps.all(|problem| problem.lost_agent)
@@ -114,8 +123,7 @@ pub(super) fn next_step(
     };
     let advice = if causes.is_empty() {
         format!("A run was cancelled. To try it again, {again}.")
-    } else if all(is_shared) {
-        let branch = code(subject.branch());
+    } else if own.is_empty() {
         format!("What failed here also fails on {branch}. Once that is mended, {again}.")
     } else if all(is_lost) {
         format!(
@@ -125,6 +133,12 @@ pub(super) fn next_step(
         format!("A run took longer than its `timeout`. Raise that in the rules, or {again}.")
     } else if all(|view| matches!(view.status, Status::Ended(Ending::Refused(_)))) {
         format!("A run could not be queued. Correct the rules or the pipeline, and then {again}.")
+    } else if !shared.is_empty() {
+        format!(
+            "Fix {} and push. What failed in {} also fails on {branch}; once that is mended, {again}.",
+            names_of(&own),
+            names_of(&shared)
+        )
     } else {
         format!("Fix the failure below and push. If this change did not cause it, {again}.")
     };
@@ -134,7 +148,7 @@ pub(super) fn next_step(
     }
     let names = Vec::from_iter(names.into_iter().take(10)).join(" ");
     format!(
-        "**Next:** {advice}\n\nSomeone with the role `{}` can waive it, with a reason on the line after this one:\n\n{}",
+        "**Next:** {advice}\n\n<details><summary>Someone with the role <code>{}</code> can waive a failure</summary>\n\nComment this, with a reason on the next line:\n\n{}\n\n</details>",
         waivers.name(),
         fenced(&comment::waiver_line(&subject.head, &names))
     )

@@ -218,6 +218,9 @@ pub struct LedgerEntry {
     pub must_rebuild: bool,
     #[serde(rename = "v", skip_serializing_if = "is_default")]
     pub is_waived: bool,
+    /// What failed in an earlier attempt, as far as `failure-details` shows it.
+    #[serde(rename = "l", skip_serializing_if = "is_default")]
+    pub failed_before: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -296,6 +299,10 @@ impl Ledger {
 
     /// Keeps the three quarters that marks on runs could least replace.
     fn shrink(&mut self) {
+        // These are only for the report, so they go before any entry does.
+        if self.runs.values_mut().filter_map(|entry| entry.failed_before.take()).count() > 0 {
+            return;
+        }
         let mut entries = Vec::from_iter(std::mem::take(&mut self.runs));
         entries.sort_by_key(|(_, entry)| {
             (

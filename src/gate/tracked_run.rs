@@ -492,6 +492,7 @@ impl TrackedRun {
                 .restarted
                 .filter(|it| Some(it.0) == run.map(|run| run.id))
                 .map(|it| it.1),
+            failed_before: None,
             must_rebuild: self.rebuild > 0 && self.rebuild == self.attempts(),
             is_waived: self.is_waived(),
         }

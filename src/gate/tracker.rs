@@ -12,7 +12,7 @@ use super::availability::Availability;
 use super::given::Givens;
 use super::history::InheritedState;
 use super::observed_run::{Found, ObservedRun};
-use super::record::{Ledger, RetryRequest};
+use super::record::{Ledger, LedgerEntry, RetryRequest};
 use super::subject::Subject;
 use super::tracked_run::TrackedRun;
 use crate::digest::Digest;
@@ -45,6 +45,8 @@ pub struct Tracker<'a> {
     unseen_until: Option<Timestamp>,
     /// Until then, Azure's own trigger is given time to start a run.
     pub triggers_until: Timestamp,
+    /// By run, what this job saw fail in an attempt that it tried again.
+    pub retried_failures: BTreeMap<RunId, String>,
     /// Surplus runs that this job has asked to cancel.
     cancelled: BTreeSet<(u64, Job)>,
 }
@@ -63,6 +65,7 @@ impl<'a> Tracker<'a> {
             found: Found::default(),
             unseen_until: None,
             triggers_until: Timestamp::MIN,
+            retried_failures: BTreeMap::new(),
             cancelled: BTreeSet::new(),
             plan,
             subject,
@@ -347,10 +350,18 @@ impl<'a> Tracker<'a> {
         eager
     }
 
+    /// The system may no longer tell, and the attempt that passes is often seen by another job.
+    pub fn failed_before(&self, run: RunId) -> Option<&str> {
+        let inherited =
+            || self.inherited.entries.get(&self.runs[run].definition)?.failed_before.as_deref();
+        self.retried_failures.get(&run).map(String::as_str).or_else(inherited)
+    }
+
     pub fn ledger(&self, now: Timestamp) -> Ledger {
-        let entry = |tracked: &TrackedRun| {
+        let entry = |(run, tracked): (RunId, &TrackedRun)| {
             if self.has_read(tracked.system.name) {
-                return tracked.entry();
+                let failed_before = self.failed_before(run).map(str::to_owned);
+                return LedgerEntry { failed_before, ..tracked.entry() };
             }
             // This ledger spends the request to retry, for the systems that are away too.
             let mut entry =
@@ -368,7 +379,7 @@ impl<'a> Tracker<'a> {
             && (0..self.runs.len()).all(|run| !self.is_out_of_reach(run) && !self.is_expected(run))
             && self.possible(self.attempts(), now).steps.is_empty();
         Ledger {
-            runs: self.runs.iter().map(|run| (run.definition, entry(run))).collect(),
+            runs: self.runs.iter().enumerate().map(|it| (it.1.definition, entry(it))).collect(),
             is_partial: false,
             idle_until: self.runs.iter().enumerate().filter_map(deadline).min().filter(|_| is_idle),
         }

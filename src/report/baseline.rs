@@ -49,6 +49,11 @@ impl Baseline {
         self.has_passed || !self.steps.new.is_empty() || !self.tests.new.is_empty()
     }
 
+    /// All that could be compared fails on the branch too.
+    pub fn explains_all(&self) -> bool {
+        self.shares_any() && !self.has_new()
+    }
+
     /// One sentence of Markdown, which says whose problem it is.
     pub fn headline(&self) -> String {
         let branch = code(&self.branch);
@@ -84,6 +89,8 @@ impl Baseline {
         });
         let left = tests.saturating_sub(self.tests.shared.len() + self.tests.new.len());
         let caveat = (left > 0).then(|| format!("- Failed tests that were not compared: {left}"));
-        self.shares_any().then(|| Vec::from_iter(lines.chain(caveat)).join("\n"))
+        // Of a single step, the headline has said it all.
+        let is_one_step = self.steps.shared.len() == 1 && !self.has_new() && tests == 0;
+        (self.shares_any() && !is_one_step).then(|| Vec::from_iter(lines.chain(caveat)).join("\n"))
     }
 }

@@ -61,22 +61,30 @@ impl Details {
 
     /// The first failing step and its first error, on one line.
     pub fn first_error(&self) -> Option<String> {
-        let problem = self.problems.first()?;
-        let in_log = || {
-            let is_error = |line: &&String| line.to_lowercase().contains("error");
-            problem.log_tail.iter().find(is_error)
-        };
-        let error = problem.issues.first().map(|issue| &issue.message).or_else(in_log);
-        let error =
-            error.and_then(|text| text.lines().map(str::trim).find(|line| !line.is_empty()));
-        let path = problem.path();
-        let parts = [Some(&*path).filter(|path| !path.is_empty()), problem.fate(), error];
-        let line = Vec::from_iter(parts.into_iter().flatten()).join(": ");
-        Some(shorten(&line, 600).into_owned())
+        self.problems.first().map(Problem::summary)
     }
 }
 
 impl Problem {
+    pub fn from_summary(line: &str) -> Self {
+        Self { issues: vec![Issue { message: line.to_owned(), location: None }], ..Self::default() }
+    }
+
+    /// Its step and its first error, on one line.
+    pub fn summary(&self) -> String {
+        let in_log = || {
+            let is_error = |line: &&String| line.to_lowercase().contains("error");
+            self.log_tail.iter().find(is_error).or(self.log_tail.last())
+        };
+        let error = self.issues.first().map(|issue| &issue.message).or_else(in_log);
+        let error =
+            error.and_then(|text| text.lines().map(str::trim).find(|line| !line.is_empty()));
+        let path = self.path();
+        let parts = [Some(&*path).filter(|path| !path.is_empty()), self.fate(), error];
+        let line = Vec::from_iter(parts.into_iter().flatten()).join(": ");
+        shorten(&line, 600).into_owned()
+    }
+
     /// Tells a step from the others of its pipeline, in any run.
     pub fn path(&self) -> String {
         Vec::from_iter(self.places.iter().map(|place| &*place.name)).join(" › ")

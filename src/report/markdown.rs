@@ -98,14 +98,16 @@ impl Report<'_> {
         let mut troubled = Vec::from_iter(runs.filter(|(_, view)| {
             matches!(view.grade(), Grade::Failed | Grade::Warning) || view.is_flake()
         }));
-        // Runs that fail-fast cancelled come after the one that failed.
+        // Runs that fail-fast cancelled come after the one that failed, and the author's own failures first.
         troubled.sort_by_key(|(_, view)| {
-            (view.grade(), view.status == Status::Ended(crate::schedule::Ending::Cancelled))
+            let was_cancelled = view.status == Status::Ended(crate::schedule::Ending::Cancelled);
+            (view.grade(), was_cancelled, view.also_fails_on_target())
         });
         let lines = troubled.iter().map(|(run, view)| {
             let baseline = view.details.baseline.as_ref().map(|it| format!(". {}", it.headline()));
+            let flake = view.is_flake().then(|| ". An earlier attempt failed.".to_owned());
             let result = linked_result(self.plan, view);
-            format!("- {}: {result}{}", code(&run.name), baseline.unwrap_or_default())
+            format!("- {}: {result}{}", code(&run.name), baseline.or(flake).unwrap_or_default())
         });
         let has_failure = troubled.iter().any(|(_, view)| view.grade() == Grade::Failed);
         page.lines(if has_failure { "### Failures\n" } else { "### Warnings\n" }, lines);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::baseline::Baseline;
 use super::details::Details;
 use crate::schedule::{Ending, Status};
 
@@ -81,6 +82,10 @@ impl RunView {
     }
 
     /// Whether it has passed, and did not the first time.
+    pub fn also_fails_on_target(&self) -> bool {
+        self.details.baseline.as_ref().is_some_and(Baseline::explains_all)
+    }
+
     pub fn is_flake(&self) -> bool {
         self.conclusion() == Some(Conclusion::Success) && !self.details.earlier.is_empty()
     }

@@ -7,15 +7,18 @@ use crate::digest::Digest;
 use crate::dispatch::cancel::{cancel, cancel_as_owner};
 use crate::dispatch::context::WIDTH;
 use crate::error::{Error, Result};
-use crate::gate::{DetailLevel, ObservedRun, Proof, Start};
+use crate::gate::{DetailLevel, Mode, ObservedRun, Proof, Start};
 use crate::net::together;
 use crate::plan::RunId;
 use crate::schedule::{CancelReason, Step, Validity};
-use crate::text::printable;
+use crate::text::{printable, shorten};
 use crate::time::later;
 
 /// Between two looks at whether the gate still counts.
 const MOST_STEPS: usize = 100;
+const KEPT_FAILURE_BYTES: usize = 200;
+/// One fewer than would fail the run.
+const UNANSWERED_STARTS_BEFORE_DETACHING: u32 = 5;
 
 /// For the runs that are about to get another attempt: keeps what failed, and decides which cannot be retried in place.
 pub async fn prepare_retries(runs: &mut Runs<'_>, starts: &[RunId], level: DetailLevel) {
@@ -27,6 +30,10 @@ pub async fn prepare_retries(runs: &mut Runs<'_>, starts: &[RunId], level: Detai
     runs.notes.keep_failures(runs.context, tracked, &again, level).await;
     let attempts = runs.tracker.attempts();
     for run in again {
+        if let Some(problem) = runs.notes.earlier_failure(run).first() {
+            let line = shorten(&problem.summary(), KEPT_FAILURE_BYTES).into_owned();
+            runs.tracker.retried_failures.insert(run, line);
+        }
         let Some(attempt) = &attempts[run] else { continue };
         let was_asked = attempt.number <= attempt.granted;
         let tracked = &runs.tracker.runs[run];
@@ -106,7 +113,12 @@ fn note_start(runs: &mut Runs<'_>, run: RunId, answer: Result<Start>) -> Result<
         Err(_) => return answer.map(|_| false),
     }
     runs.tracker.runs[run].note_start(answer.as_ref(), net.now(), net.intervals.write_lag());
+    // A system that answers reads and no start is away too, and a sweep can try again later.
+    let is_left_to_a_sweep = runs.context.mode != Mode::TimeOut
+        && !runs.plan.runs[run].may_fail
+        && runs.tracker.runs[run].doubts >= UNANSWERED_STARTS_BEFORE_DETACHING;
     match answer {
+        Err(error @ Error::Unavailable(_)) if is_left_to_a_sweep => Err(error),
         Err(Error::Interrupted) => Err(Error::Interrupted),
         other => Ok(matches!(other, Ok(Start::Stale(_)))),
     }

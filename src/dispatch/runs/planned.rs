@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::gate::availability::{Outage, OutageFacts, OutageStep, Patience};
 use crate::gate::{Mark, ObservedRun, Pull, Subject, SystemName, TrackedRun, Tracker};
 use crate::plan::{Impact, Plan, RunId};
-use crate::report::RunView;
+use crate::report::{Problem, RunView};
 use crate::rules::{Placeholder, filled};
 use crate::schedule::{Schedule, State, Status};
 use crate::sha::Sha;
@@ -266,6 +266,8 @@ impl<'a> Runs<'a> {
             seen.and_then(|seen| self.notes.details(run, seen)).cloned().unwrap_or_default();
         if seen.is_some_and(|seen| seen.state.has_passed()) && details.earlier.is_empty() {
             details.earlier = self.notes.earlier_failure(run).to_vec();
+            let recorded = self.tracker.failed_before(run).filter(|_| details.earlier.is_empty());
+            details.earlier.extend(recorded.map(Problem::from_summary));
         }
         RunView {
             is_waived: tracked.is_waived() && matches!(status, Status::Tolerated(_)),

@@ -240,7 +240,7 @@ impl AzureClient {
                 return Err(self.credential.refusal("it answered with a sign-in page"));
             }
             400 | 403 | 404 | 409 if !words.is_empty() => reply.error(words),
-            _ => reply.error(format!("{answered} {words}")),
+            _ => reply.error(format!("{answered} {words}").trim_end().to_owned()),
         };
         Ok(Err(Rejection { kind: classify(&reply), error }))
     }

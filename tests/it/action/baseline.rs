@@ -34,7 +34,7 @@ fn a_shared_failure_is_linked_with_its_age_and_still_fails() {
         on_main(s, Outcome::Cancelled, |_| ()).await;
         s.ends(&s.open(&["tool/a"]), FAILED).await;
         for summary in [s.gate().summary, s.check("tool").summary] {
-            says(&summary, &[ALSO, "2h ago", &format!("buildId={id})"), "Build › Linux › Compile"]);
+            says(&summary, &[ALSO, "2h ago", &format!("buildId={id})")]);
             omits(&summary, &["New"]);
         }
     });

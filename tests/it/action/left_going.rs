@@ -1,0 +1,111 @@
+//! Runs that nobody waits for any more are cancelled, or the gate says that they are not.
+
+use super::{
+    other_systems::{JOB, play_on},
+    story::*,
+};
+
+fn going(s: &Story) -> usize {
+    s.runs().iter().filter(|run| run.ends_with("unfinished")).count()
+}
+
+#[test]
+fn a_push_that_starts_no_job_has_the_former_heads_runs_cancelled() {
+    for detaches in [false, true] {
+        play(RULES, async |s| {
+            s.script(3, &[HANG]);
+            let job = s.open(&["tool/a"]);
+            let job = s.begin(&if detaches { detached(job) } else { job }).await;
+            let former = s.head();
+            s.push(&["tool/b"]);
+            job.wait().await;
+            s.sleep(minutes(15)).await;
+            s.sweep().await;
+            assert_eq!((going(s), s.check_on(&former, GATE).state()), (0, "cancelled"));
+        });
+    }
+}
+
+#[test]
+fn a_group_that_left_the_queue_has_its_runs_cancelled_by_its_job_its_event_or_a_sweep() {
+    for by in ["job", "event", "sweep"] {
+        play(RULES, async |s| {
+            s.script(3, &[HANG]);
+            s.open(&["tool/a"]);
+            let group = s.enqueue();
+            let job =
+                s.begin(&if by == "job" { group.clone() } else { detached(group.clone()) }).await;
+            s.world().git.branches.remove(&group.branch);
+            s.sleep(minutes(5)).await;
+            job.wait().await;
+            if by == "event" {
+                let mut destroyed = s.schedule();
+                (destroyed.event, destroyed.payload) = ("merge_group", group.payload.clone());
+                destroyed.payload["action"] = "destroyed".into();
+                s.run(&destroyed).await;
+            } else if by == "sweep" {
+                s.sweep().await;
+            }
+            assert_eq!((going(s), s.check_on(&group.head, GATE).state()), (0, "cancelled"), "{by}");
+        });
+    }
+}
+
+#[test]
+fn a_run_without_any_mark_is_cancelled_by_the_id_that_its_gate_knows() {
+    for closes in [false, true] {
+        play(RULES, async |s| {
+            s.world().azure.keeps_trigger_info = false;
+            s.always(Azure, "POST tags", refusal(403, "TF215106"));
+            s.script(3, &[HANG, PASS]);
+            s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+            s.run(&if closes { s.event("closed") } else { s.push(&["tool/b"]) }).await;
+            assert_eq!(s.runs()[0], "3 canceled", "{closes}");
+        });
+    }
+}
+
+#[test]
+fn a_signal_cancels_500_runs_on_a_slow_server() {
+    play(&flat_rules(500), async |s| {
+        s.world().runs.direct(|_| Some(HANG));
+        let job = s.begin(&s.open(&["src/a"]).input("per-run-checks", "none")).await;
+        s.sleep(minutes(1)).await;
+        s.always(Azure, "*", Fault::Delay(seconds(1) * 6 / 10));
+        job.interrupt();
+        assert!(!job.outlives(seconds(7)).await);
+        job.ends(CANCELLED).await;
+        assert_eq!(going(s), 0);
+    });
+}
+
+#[test]
+fn what_a_signal_could_not_cancel_is_said_and_left_for_the_sweep() {
+    play(RULES, async |s| {
+        s.script(3, &[HANG]);
+        let job = s.begin(&s.open(&["tool/a"])).await;
+        s.always(Azure, "*", outage());
+        job.interrupt();
+        job.ends(CANCELLED).await;
+        omits(&s.gate().summary, &["so were its runs"]);
+        s.mend();
+        s.sleep(minutes(15)).await;
+        s.sweep().await;
+        assert_eq!(going(s), 0);
+    });
+}
+
+#[test]
+fn a_close_that_cannot_search_one_system_cancels_the_rest_and_does_not_say_that_none_goes_on() {
+    play_on(JOB, "", async |s| {
+        s.world().runs.direct(|_| Some(HANG));
+        s.ends(&detached(s.open(&["app/a", "tool/a"])), DETACHED).await;
+        s.always(Jenkins, "*", outage());
+        let ended = s.run(&s.event("closed")).await;
+        omits(&ended.log, &["none of its runs goes on"]);
+        assert_eq!(going(s), 1);
+        s.mend();
+        s.sweep().await;
+        assert_eq!(going(s), 0);
+    });
+}
