@@ -9,7 +9,7 @@ use crate::catalog::{Catalog, FileLine};
 use crate::changes::{self, Changes};
 use crate::explanation::Explainer;
 use crate::gate::comment::{self, CommentCommand};
-use crate::gate::waiver::{self, Role};
+use crate::gate::waive_command::{self, Role};
 use crate::gate::{CheckMark, Mark, Record, Retry, Scope};
 use crate::import::{Draft, DraftOptions, rules_text};
 use crate::matcher::{LeadingFolders, Matcher, Pattern};
@@ -61,7 +61,7 @@ fn waiver(bytes: &[u8]) {
     let head = Sha::parse(&"a1".repeat(20)).unwrap();
     let rules = b"components: {a: {pipeline: 1}, b c: {pipeline: 2}, l: {pipeline: 3}, lib: }";
     let rules = Rules::parse("", rules).unwrap();
-    let check = |role| waiver::check(&command, role, Waivers::Maintain, &head, &rules);
+    let check = |role| waive_command::check(&command, role, Waivers::Maintain, &head, &rules);
     assert!(check(Role::Write).is_err());
     let Ok((names, reason)) = check(Role::Maintain) else { return };
     let line = text.trim_start().lines().next().unwrap();

@@ -60,7 +60,7 @@ async fn pull_request(context: &Context, event: &PullEvent) -> Result<Admission>
     let mut record = context.new_record(subject, Some(event.rules), retry);
     let is_retargeted = matches!(event.change, Change::Retargeted(_));
     record.min_base = is_retargeted.then(|| event.pull.base.sha.clone());
-    let is_arrival = is_retargeted || matches!(event.change, Change::Pushed(_));
+    let is_arrival = is_retargeted || matches!(event.change, Change::Opened | Change::Pushed(_));
     record.head_since = event.pull.updated_at.filter(|_| is_arrival);
     let (pull, earlier, trouble) = match pull {
         Ok(pull) => (pull, earlier, None),

@@ -3,7 +3,7 @@
 use super::context::{Context, GateSite};
 use super::gate_check;
 use crate::error::{Error, Result};
-use crate::gate::{Origin, Since, Subject};
+use crate::gate::{Options, Origin, Record, Since, Subject};
 use crate::github::Diff;
 use crate::report::Conclusion;
 use crate::sha::Sha;
@@ -15,15 +15,18 @@ const MOST_ANCESTORS: usize = 30;
 /// `base` is where the diff starts, if a merge or an earlier gate says so. `None` selects everything.
 pub(super) async fn read(
     context: &Context,
-    subject: &Subject,
-    since: Since,
+    record: &Record,
     base: Option<&Sha>,
     commit: &Sha,
 ) -> Result<Option<Diff>> {
+    let Record { subject, options: Options { since, .. }, .. } = record;
+    // An ancestor that passes meanwhile must not take runs out of a plan that had everything.
+    let had_everything = *since == Since::LastPass && base.is_none() && !record.commits.is_empty();
     let diff = match (subject.origin, base) {
         (Origin::Schedule | Origin::Manual, _) => Ok(None),
         (Origin::Push, _) if !subject.target.starts_with("refs/heads/") => Ok(None),
-        (Origin::Push, _) => of_push(context, subject, since, base).await,
+        (Origin::Push, _) if had_everything => Ok(None),
+        (Origin::Push, _) => of_push(context, subject, *since, base).await,
         (_, Some(base)) => context.github.diff.between(base, commit).await.map(Some),
         // A group's own base may be the entry before it, which can still fail or leave.
         (_, None) => from_branch(context, &subject.target, commit).await.map(Some),
@@ -69,6 +72,10 @@ async fn of_push(
 /// The newest first-parent ancestor that passed on this branch, or on the default one.
 async fn last_pass(context: &Context, subject: &Subject) -> Result<Option<Sha>> {
     let on_default = Subject { target: default_ref(context).await?, ..subject.clone() };
+    // A forced push to the default branch runs everything.
+    if subject.before.is_none() && on_default == *subject {
+        return Ok(None);
+    }
     let targets = [subject, &on_default].map(|subject| subject.key().target_digest);
     let mut site = context.site(&subject.key());
     for _ in 0..MOST_ANCESTORS {

@@ -45,13 +45,13 @@ impl PlanInputs {
         merge: Option<&Merge>,
         source: RulesSource,
     ) -> Result<Self> {
-        let Record { subject, options, .. } = record;
+        let subject = &record.subject;
         let path = &source.path;
         let commit = merge.map_or(&subject.head, |merge| &merge.commit).clone();
         let base = merge.map(|merge| &merge.base).or(record.base.as_ref());
         let target = merge.filter(|_| source.source == RulesFrom::Target);
         let rules_at_commit = target.map_or(&commit, |it| it.trunk.as_ref().unwrap_or(&it.base));
-        let diff = diff::read(context, subject, options.since, base, &commit);
+        let diff = diff::read(context, record, base, &commit);
         let (rules, diff) = join(rules_at(context, path, rules_at_commit), diff).await;
         let rules = match rules? {
             Some(rules) => rules,

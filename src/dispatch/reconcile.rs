@@ -196,7 +196,8 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
         for (system, outage, step) in self.runs.outages() {
             if step == OutageStep::GiveUpRuns {
                 context.net.log.warning(&outage.message);
-                self.runs.tracker.give_up(system, context.net.now());
+                self.runs.has_failed_to_cancel |=
+                    self.runs.tracker.give_up(system, context.net.now());
             }
         }
         let verdict = Box::pin(self.act(proof)).await?;
@@ -245,7 +246,9 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
             runs::judge_failures(self.runs).await?;
             let schedule = self.runs.schedule();
             let starts = Vec::from_iter(schedule.starts());
-            if runs::adopt_unmarked(self.runs, &starts).await? {
+            let tracked = &mut self.runs.tracker.runs;
+            let resumed = starts.iter().filter(|&&run| tracked[run].resume_waiting()).count();
+            if resumed > 0 || runs::adopt_unmarked(self.runs, &starts).await? {
                 continue;
             }
             let surplus = self.runs.tracker.surplus();

@@ -16,6 +16,7 @@ use super::runs::Runs;
 use super::{cancel, notices, remarks};
 use crate::digest::Digest;
 use crate::error::Error;
+use crate::gate::finish::NOT_ALL_CANCELLED;
 use crate::gate::waive_command::Role;
 use crate::gate::{
     Decision, Halt, Ledger, ObservedRun, OwnGate, Pull, RetryRequest, RulesFrom, RulesSource, Stop,
@@ -24,6 +25,7 @@ use crate::gate::{
 use crate::plan::Plan;
 use crate::report::{Conclusion, terminal};
 use crate::rules::{Job, StartedBy};
+use crate::time::later;
 
 pub(super) struct Session<'a> {
     context: &'a Context,
@@ -109,6 +111,10 @@ impl<'a> Session<'a> {
         let remarks = reconciler.into_remarks();
         let views = runs.views();
         self.report = RenderedReport::new(plan, Some(&views), &subject, &inputs.commit);
+        self.gate.own.record.owes_cancels |= runs.has_failed_to_cancel;
+        if self.gate.own.record.owes_cancels && result.is_ok() {
+            self.report.add_note(NOT_ALL_CANCELLED);
+        }
         let tracker = runs.tracker;
         let waived = notices::waived(plan, &views, &self.gate.own.record.waivers);
         for note in waived.into_iter().chain(remarks).chain(notices::different_merges(&tracker)) {
@@ -280,6 +286,18 @@ impl<'a> Session<'a> {
 
     async fn wait_for_merge(&mut self) -> Result<Option<Merge>, Halt> {
         let since = self.context.net.now();
+        let net = &self.context.net;
+        // Reading the pull request sets GitHub remaking its merge, and a retry is for the one that results.
+        let own = &self.gate.own;
+        let is_retry = own.is_shared() && own.inherited().retry >= RetryRequest::Resume;
+        let remade_by = later(since, net.intervals.write_lag() / 2);
+        while is_retry
+            && net.now() < remade_by
+            && self.gate.own.pull.as_ref().is_some_and(|pull| pull.mergeable.is_none())
+        {
+            net.pause(net.intervals.short_poll()).await?;
+            self.gate.prove_or_reopen().await?;
+        }
         while let OwnGate { pull: Some(pull), record, .. } = &self.gate.own {
             let hint = self.hint.take();
             let min_base = record.min_base.as_ref();

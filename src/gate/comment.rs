@@ -81,14 +81,18 @@ pub fn is_late(
     gates: &[GateCheck],
 ) -> bool {
     let Some(written) = written else { return false };
-    match command {
-        CommentCommand::Run { approves: Some(_), .. } | CommentCommand::Waive(_) => false,
-        // Nothing says when the head came, and a cancellation would hold for the job that is about to start.
-        CommentCommand::Cancel if gates.is_empty() => {
-            pull.updated_at > Some(later(written, SECOND))
-        }
-        _ => head_since(&pull.subject().key(), gates) > Some(written),
+    if matches!(command, CommentCommand::Run { approves: Some(_), .. } | CommentCommand::Waive(_)) {
+        return false;
     }
+    if let Some(since) = head_since(&pull.subject().key(), gates) {
+        return since > written;
+    }
+    // No event has said when the head came. It was there by its first gate, or else by the last change.
+    let latest = match gates.first() {
+        Some(first) => first.record.as_ref().and_then(|record| record.pull_updated),
+        None => pull.updated_at,
+    };
+    latest > Some(later(written, SECOND))
 }
 
 /// An approval or a waiver is for the target that its author saw. `to_github` puts one of our times on GitHub's clock.

@@ -116,9 +116,7 @@ impl RunGroup {
                 }
                 _ if own_gate.is_some_and(|gate| gate.conclusion.is_none()) => false,
                 SubjectNow::Over => true,
-                _ => {
-                    own_gate.and_then(|gate| gate.record.as_ref()).is_some_and(|it| it.owes_cancels)
-                }
+                _ => own_gate.is_some_and(|gate| gate.owes_cancel_of(run)),
             }
         };
         self.runs

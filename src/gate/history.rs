@@ -44,11 +44,21 @@ impl GateCheck {
         Some(ObservedRun::new(run.job.clone(), run.id, mark, run.commit.clone(), run.queued, link))
     }
 
+    fn entry_for(&self, run: &ObservedRun) -> Option<&LedgerEntry> {
+        let entry = self.record.as_ref()?.ledger.as_ref()?.runs.get(&run.mark.definition)?;
+        (entry.id == Some(run.id)).then_some(entry)
+    }
+
     /// Whether the run stands for one of its plan's.
     pub fn names(&self, run: &ObservedRun) -> bool {
-        let ledger = self.record.as_ref().and_then(|record| record.ledger.as_ref());
-        let entry = ledger.and_then(|ledger| ledger.runs.get(&run.mark.definition));
-        entry.is_some_and(|entry| entry.id == Some(run.id))
+        self.entry_for(run).is_some()
+    }
+
+    /// Whether it meant to cancel the run, and may have failed to. A run that it still awaited is for a re-run to adopt.
+    pub fn owes_cancel_of(&self, run: &ObservedRun) -> bool {
+        self.record.as_ref().is_some_and(|record| record.owes_cancels)
+            && (self.conclusion == Some(Conclusion::Cancelled)
+                || self.entry_for(run).is_none_or(|entry| !entry.is_awaited))
     }
 
     pub fn is_detached(&self) -> bool {
@@ -112,6 +122,10 @@ impl InheritedState {
         inherited.add(own);
         inherited.base = inherited.base.take().or(own.base.clone());
         inherited
+    }
+
+    pub fn retry_for(&self, definition: Digest) -> RetryRequest {
+        self.entries.get(&definition).map_or(self.retry, |entry| entry.retry.max(self.retry))
     }
 
     /// Whether the last plan lacked the run, so that we may have cancelled it as surplus.

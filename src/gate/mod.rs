@@ -2,6 +2,7 @@
 //!
 //! Every stored format carries a version, and every later release must read it.
 
+mod attempt_notes;
 pub mod availability;
 pub mod comment;
 pub mod due;
@@ -21,6 +22,7 @@ mod status;
 mod subject;
 mod tracked_run;
 mod tracker;
+mod unsettled;
 pub mod waive_command;
 pub mod waiver;
 

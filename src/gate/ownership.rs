@@ -222,6 +222,9 @@ impl OwnGate {
         record.waivers = inherited.waivers;
         record.rules = inherited.rules.or(borrowed);
         record.base = inherited.base;
+        if self.pull.is_none() {
+            record.commits = inherited.commits.into_iter().collect();
+        }
         record.min_base = match inherited.min_base {
             MinBase::None => None,
             MinBase::Unknown => self.pull.as_ref().map(|pull| pull.base.sha.clone()),

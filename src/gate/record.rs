@@ -69,7 +69,7 @@ pub struct Record {
     /// When the pull request came to this head and target, on GitHub's clock, if an event has said.
     #[serde(default, skip_serializing_if = "is_default")]
     pub head_since: Option<Timestamp>,
-    /// The gate has ended, and some runs that were to be cancelled may not have been.
+    /// Some runs that were to be cancelled may not have been. A sweep does that once the gate has ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub owes_cancels: bool,
 }
@@ -210,6 +210,11 @@ pub struct LedgerEntry {
     pub given: Option<Digest>,
     #[serde(rename = "t", skip_serializing_if = "is_default")]
     pub is_triggered: bool,
+    /// What was asked of it while its system was away, and is yet to be granted.
+    #[serde(rename = "k", skip_serializing_if = "is_default")]
+    pub retry: RetryRequest,
+    #[serde(rename = "s", skip_serializing_if = "is_default")]
+    pub restarts: u32,
     /// When a triggered run was restarted, which no tag of ours can say.
     #[serde(rename = "q", skip_serializing_if = "is_default")]
     pub restarted: Option<Timestamp>,

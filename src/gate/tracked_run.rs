@@ -8,21 +8,21 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::attempt_notes::AttemptNotes;
 use super::mark::Mark;
 use super::observed_run::{ObservedRun, Start, SystemTraits};
 use super::record::{Forced, LedgerEntry, Pass, RetryRequest};
 use super::subject::Key;
+use super::unsettled::{Doubt, Unsettled};
+use super::waiver::Waiver;
 use crate::digest::Digest;
 use crate::error::Error;
 use crate::report::Link;
 use crate::rules::Job;
-use crate::schedule::{Attempt, CancelReason, Ending, State, Validity};
+use crate::schedule::{Attempt, CancelReason, Ending, State};
 use crate::sha::Sha;
 use crate::text::shorten;
 use crate::time::{SECOND, between, later};
-
-const MOST_UNANSWERED_STARTS: u32 = 6;
-const MOST_STALE_STARTS: u32 = 3;
 
 #[derive(Clone, Debug)]
 pub struct TrackedRun {
@@ -38,34 +38,12 @@ pub struct TrackedRun {
     forced: Option<(u32, Forced)>,
     /// How many attempts had been made when another was last granted.
     granted: u32,
-    /// The attempt that an earlier gate saw pass in time. Its end time can move afterwards.
-    passed_before: u32,
     pub unsettled: Option<Unsettled>,
     /// Starts of the next attempt that came to nothing, or whose run may yet turn up.
     pub doubts: u32,
     /// Until when a run that we cancelled is given time to stop.
     stops_by: Option<Timestamp>,
-    /// The last attempt whose failure was held against `retry-on`, and whether it fitted.
-    judged: Option<(u32, bool)>,
-    /// The last attempt that we cancelled, and why.
-    cancelled_for: Option<(u32, CancelReason)>,
-    /// The attempt after which another has to build the latest merge, or 0.
-    rebuild: u32,
-    /// The attempt whose failure someone has signed for, or 0.
-    waived: u32,
-    /// The id of a triggered run that was restarted, and when.
-    restarted: Option<(u64, Timestamp)>,
-}
-
-/// A start whose run has not been seen.
-#[derive(Clone, Debug)]
-pub struct Unsettled {
-    pub attempt: u32,
-    pub since: Timestamp,
-    /// If no search has found it by then, it did not happen.
-    pub until: Timestamp,
-    /// With this the attempt ends then. Without, it is started again.
-    pub refusal: Option<String>,
+    notes: AttemptNotes,
 }
 
 impl TrackedRun {
@@ -85,15 +63,10 @@ impl TrackedRun {
             run: None,
             forced: None,
             granted: 0,
-            passed_before: 0,
             unsettled: None,
             doubts: 0,
             stops_by: None,
-            judged: None,
-            cancelled_for: None,
-            rebuild: 0,
-            waived: 0,
-            restarted: None,
+            notes: AttemptNotes::default(),
             is_reusable: false,
         }
     }
@@ -106,6 +79,14 @@ impl TrackedRun {
     pub fn attempts(&self) -> u32 {
         let forced = self.forced.as_ref().map(|(attempt, _)| *attempt);
         self.run.as_ref().map(|run| run.mark.attempt).max(forced).unwrap_or(0)
+    }
+
+    fn notes(&self) -> AttemptNotes {
+        self.notes.of(self.attempts())
+    }
+
+    fn notes_mut(&mut self) -> &mut AttemptNotes {
+        self.notes.about(self.attempts())
     }
 
     pub fn next_attempt(&self) -> u32 {
@@ -150,15 +131,12 @@ impl TrackedRun {
 
     pub fn attempt(&self) -> Option<Attempt> {
         let attempt = |number, queued, state| {
+            let notes = self.notes.of(number);
             Some(Attempt {
                 granted: self.granted,
-                has_named_cause: self.judged == Some((number, true)),
-                is_waived: self.waived == number,
-                validity: match self.cancelled_for.filter(|(attempt, _)| *attempt == number) {
-                    Some((_, CancelReason::FailFast)) => Validity::StoppedByFailFast,
-                    Some((_, CancelReason::Outdated)) => Validity::Outdated,
-                    _ => Validity::Counts,
-                },
+                has_named_cause: notes.has_named_cause == Some(true),
+                is_waived: notes.is_waived,
+                validity: notes.validity(),
                 number,
                 queued,
                 state,
@@ -177,7 +155,8 @@ impl TrackedRun {
             (None, Some(run))
                 if run.state.has_passed()
                     && self.outlasted(run)
-                    && self.granted.max(self.passed_before) < run.mark.attempt =>
+                    && self.granted < run.mark.attempt
+                    && !self.notes().has_passed =>
             {
                 Ending::TimedOut
             }
@@ -190,12 +169,15 @@ impl TrackedRun {
     /// Tells its latest attempt from any other, for the runs that wait for it.
     pub fn identity(&self) -> Option<String> {
         let attempt = self.attempt()?;
-        let has_passed = attempt.state.has_passed();
+        let result = match self.notes.of(attempt.number).restarts {
+            0 => attempt.state.has_passed().to_string(),
+            restarts => format!("{} {restarts}", attempt.state.has_passed()),
+        };
         Some(match self.current() {
-            Some(run) if run.is_triggered => format!("{} {has_passed}", run.id),
+            Some(run) if run.is_triggered => format!("{} {result}", run.id),
             run => {
                 let head = &run.map_or(&self.key, |run| &run.mark.key).head;
-                format!("{head} {} {has_passed}", attempt.number)
+                format!("{head} {} {result}", attempt.number)
             }
         })
     }
@@ -206,40 +188,54 @@ impl TrackedRun {
         matches!(state, Some(State::Ended(it)) if !it.is_pass() && it != Ending::Cancelled)
     }
 
-    /// Covers the latest attempt, if that had failed when the waiver was `written`.
-    pub fn waive(&mut self, written: Timestamp) {
+    /// A waiver covers the attempt that had failed when it was written, and no failure of a later restart.
+    pub fn weigh_waiver(&mut self, waiver: &Waiver) {
         let failed_at = self.current().and_then(|run| {
             let deadline = self.forced().map(|_| later(run.queued, self.timeout));
             run.finished.into_iter().chain(deadline).min()
         });
         // A comment's time has whole seconds.
-        if self.has_failed() && failed_at < Some(later(written, SECOND)) {
-            self.waived = self.attempts();
+        if !self.has_failed() || failed_at >= Some(later(waiver.written, SECOND)) {
+            self.notes_mut().is_waived = false;
+        } else if !waiver.is_applied {
+            self.notes_mut().is_waived = true;
+            self.notes_mut().must_rebuild = false;
         }
     }
 
     pub fn is_waived(&self) -> bool {
-        self.waived > 0 && self.waived == self.attempts() && self.has_failed()
+        self.notes().is_waived && self.has_failed()
     }
 
     /// Should the latest attempt be followed by another, that one builds the latest merge.
     pub fn demand_rebuild(&mut self) {
-        self.rebuild = self.attempts();
+        self.notes_mut().must_rebuild = self.attempts() > 0;
     }
 
     /// Its next attempt is a new run, with all its `retries` before it.
     pub fn note_outdated(&mut self) {
         self.granted = self.attempts();
-        self.cancelled_for = Some((self.attempts(), CancelReason::Outdated));
+        self.notes_mut().cancelled_for = Some(CancelReason::Outdated);
+    }
+
+    /// Fail-fast only stops our waiting for Azure's own run. Takes that up again, and tells whether there was one.
+    pub fn resume_waiting(&mut self) -> bool {
+        let is_due = self.notes().cancelled_for == Some(CancelReason::FailFast)
+            && self.current().is_some_and(|run| run.is_triggered);
+        if is_due {
+            self.forced = None;
+            self.notes_mut().cancelled_for = None;
+        }
+        is_due
     }
 
     pub fn is_judged(&self) -> bool {
-        self.judged.is_some_and(|(attempt, _)| attempt == self.attempts())
+        self.notes().has_named_cause.is_some()
     }
 
     /// Notes whether `retry-on` names the cause of the latest attempt's failure.
     pub fn judge(&mut self, fits: bool) {
-        self.judged = Some((self.attempts(), fits));
+        self.notes_mut().has_named_cause = Some(fits);
     }
 
     pub fn outlasted(&self, run: &ObservedRun) -> bool {
@@ -253,8 +249,8 @@ impl TrackedRun {
                 && self.reused().is_none()
                 && !run.is_triggered
                 && !self.outlasted(run)
-                && (self.rebuild < run.mark.attempt || run.commit == *commit)
-                && self.cancelled_for != Some((run.mark.attempt, CancelReason::Outdated))
+                && (!self.notes().must_rebuild || run.commit == *commit)
+                && self.notes().cancelled_for != Some(CancelReason::Outdated)
         })
     }
 
@@ -307,13 +303,16 @@ impl TrackedRun {
             });
         }
         self.unsettled.take_if(|unsettled| unsettled.attempt <= seen.mark.attempt);
-        if let Some((_, at)) = self.restarted.filter(|(id, _)| *id == seen.id) {
-            seen.queued = seen.queued.max(at);
-        }
+        let notes = self.notes.of(seen.mark.attempt);
         let Some(before) = self.run.take().filter(|run| run.is_same_run(&seen)) else {
+            // Nothing that was said of another run, and least of all a waiver, holds for this one.
+            if notes.is_waived || seen.is_triggered {
+                self.notes = AttemptNotes::default();
+            }
             self.run = Some(seen);
             return;
         };
+        seen.queued = seen.queued.max(notes.restarted.unwrap_or(seen.queued));
         seen.mark.given = seen.mark.given.or(before.mark.given);
         // Retention deletes runs, and a pass that was seen is no less one for that.
         if before.state.has_passed() && seen.state == State::Ended(Ending::Deleted) {
@@ -321,7 +320,7 @@ impl TrackedRun {
         }
         // We counted it as ended when we cancelled it. If it is going in a later job, someone restarted it.
         let was_cancelled = self.forced.as_ref().is_some_and(|(_, it)| *it == Forced::Cancelled)
-            || self.cancelled_for.is_some_and(|(attempt, _)| attempt == seen.mark.attempt);
+            || notes.cancelled_for.is_some();
         let had_stopped = before.state.has_ended()
             || was_cancelled && before.is_recalled() && self.system.cancels_at_once;
         let has_turned_to_pass =
@@ -329,19 +328,22 @@ impl TrackedRun {
         let is_restarted = self.system.can_restart
             && seen.mark.attempt == before.mark.attempt
             && (had_stopped && seen.is_going() || has_turned_to_pass);
-        if is_restarted && has_turned_to_pass {
-            self.passed_before = seen.mark.attempt;
+        if !is_restarted {
+            self.run = Some(seen);
+            return;
         }
-        if is_restarted { self.note_restart(seen) } else { self.run = Some(seen) }
+        let notes = self.notes.about(seen.mark.attempt);
+        notes.has_passed |= has_turned_to_pass;
+        notes.restarts = notes.restarts.saturating_add(1);
+        self.note_restart(seen);
     }
 
     /// Someone has started the run again in its own system, so nothing that ended it holds any more.
     pub fn note_restart(&mut self, run: ObservedRun) {
         self.forced.take_if(|(attempt, _)| *attempt == run.mark.attempt);
-        self.cancelled_for = None;
-        self.judged = None;
-        self.waived = 0;
-        self.restarted = run.is_triggered.then_some((run.id, run.queued));
+        let notes = self.notes.about(run.mark.attempt);
+        notes.forget_result();
+        notes.restarted = run.is_triggered.then_some(run.queued);
         self.run = Some(run);
     }
 
@@ -353,28 +355,32 @@ impl TrackedRun {
         let attempt = self.unsettled.take().map_or(self.attempts(), |unsettled| unsettled.attempt);
         self.forced =
             Some((attempt, if is_timeout { Forced::TimedOut } else { Forced::Cancelled }));
-        self.cancelled_for = Some((attempt, reason)).filter(|_| !(is_timeout && goes_on));
+        self.notes.about(attempt).cancelled_for = Some(reason).filter(|_| !(is_timeout && goes_on));
         self.stops_by = Some(stops_by);
     }
 
     /// Notes the answer to a start. Without a clear one, the attempt is unsettled until a search decides.
     pub fn note_start(&mut self, answer: Result<&Start, &Error>, now: Timestamp, lag: Duration) {
-        let doubts = self.doubts + 1;
-        let last = |most, reason: &str| (doubts >= most).then(|| reason.to_owned());
-        let (lags, refusal) = match answer {
+        let doubt = match answer {
             Ok(Start::Queued(seen)) => return self.see(seen),
             Ok(Start::Refused(reason)) => return self.refuse(reason),
-            Ok(Start::Stale(reason)) => (1, last(MOST_STALE_STARTS, reason)),
-            Ok(Start::Accepted) => {
-                let reason = "it was accepted and cannot be found; a workflow must show `${{ dispatch-id }}` in its `run-name`";
-                (5, Some(reason.to_owned()))
-            }
-            Err(error) => (1, last(MOST_UNANSWERED_STARTS, &error.to_string())),
+            Ok(Start::Stale(reason)) => Doubt::Stale(reason.clone()),
+            Ok(Start::Accepted) => Doubt::Accepted,
+            Err(error) => Doubt::Unanswered(error.to_string()),
         };
-        let until = later(now, lag * lags);
-        self.unsettled =
-            Some(Unsettled { attempt: self.next_attempt(), since: now, until, refusal });
-        self.doubts = doubts;
+        self.doubts += 1;
+        self.unsettled = Some(Unsettled::new(doubt, self.next_attempt(), self.doubts, now, lag));
+    }
+
+    /// Fails the attempt that is unfinished or due, as its system is away. Tells whether a run is left going.
+    pub fn give_up(&mut self, reason: &str) -> bool {
+        let is_going = self.awaited().is_some();
+        match self.attempt() {
+            _ if is_going => self.forced = Some((self.attempts(), Forced::Refused(reason.into()))),
+            Some(it) if it.state.has_ended() && it.number > it.granted => {}
+            _ => self.refuse(reason),
+        }
+        is_going
     }
 
     pub fn refuse(&mut self, reason: &str) {
@@ -397,12 +403,8 @@ impl TrackedRun {
         if entry.attempt < self.attempts() {
             return;
         }
-        self.passed_before = entry.passed.map_or(0, |_| entry.attempt);
+        self.notes = AttemptNotes::recalled(entry);
         self.forced = entry.forced.clone().map(|forced| (entry.attempt, forced));
-        self.cancelled_for = entry.cancelled_for.map(|reason| (entry.attempt, reason));
-        self.rebuild = if entry.must_rebuild { entry.attempt } else { 0 };
-        self.waived = if entry.is_waived { entry.attempt } else { 0 };
-        self.restarted = entry.id.zip(entry.restarted);
         if let Some(id) = entry.id.filter(|_| self.run.is_none()) {
             let mut mark = Mark { given: entry.given, ..self.mark(entry.attempt) };
             let mut commit = commit.clone();
@@ -435,14 +437,14 @@ impl TrackedRun {
             || has_own_result && self.forced() == Some(&Forced::Cancelled)
         {
             self.forced = None;
-            self.cancelled_for = None;
+            self.notes_mut().cancelled_for = None;
         }
         let is_wanted = match self.attempt().map(|attempt| attempt.state) {
             Some(State::Cancelling | State::Ended(Ending::Cancelled)) => {
                 retry >= RetryRequest::Resume || was_dropped
             }
             // A retry for something else must not cost the waiver. Naming the component does.
-            _ if self.is_waived() && self.rebuild < self.attempts() => false,
+            _ if self.is_waived() && !self.notes().must_rebuild => false,
             Some(State::Ended(ending)) => !ending.is_pass() && retry >= RetryRequest::Retry,
             _ => false,
         };
@@ -485,15 +487,14 @@ impl TrackedRun {
             has_stopped: run.is_some_and(|run| {
                 matches!(run.state, State::Ended(Ending::Failed(_) | Ending::Cancelled))
             }),
-            cancelled_for: self.cancelled_for.filter(|it| it.0 == self.attempts()).map(|it| it.1),
+            cancelled_for: self.notes().cancelled_for,
             given: run.and_then(|run| run.mark.given),
             is_triggered: run.is_some_and(|run| run.is_triggered),
-            restarted: self
-                .restarted
-                .filter(|it| Some(it.0) == run.map(|run| run.id))
-                .map(|it| it.1),
+            retry: RetryRequest::Nothing,
+            restarts: self.notes().restarts,
+            restarted: self.notes().restarted,
+            must_rebuild: self.notes().must_rebuild,
             failed_before: None,
-            must_rebuild: self.rebuild > 0 && self.rebuild == self.attempts(),
             is_waived: self.is_waived(),
         }
     }

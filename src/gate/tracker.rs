@@ -12,7 +12,7 @@ use super::availability::Availability;
 use super::given::Givens;
 use super::history::InheritedState;
 use super::observed_run::{Found, ObservedRun};
-use super::record::{Ledger, LedgerEntry, RetryRequest};
+use super::record::{Ledger, LedgerEntry};
 use super::subject::Subject;
 use super::tracked_run::TrackedRun;
 use crate::digest::Digest;
@@ -144,19 +144,14 @@ impl<'a> Tracker<'a> {
         self.runs_on(system).filter(is_held).collect()
     }
 
-    /// Fails the runs that its outage holds up, and asks no more of the system for them.
-    pub fn give_up(&mut self, system: SystemName, now: Timestamp) {
+    /// Fails the runs that its outage holds up, and asks no more of the system for them. Tells whether one is left going.
+    pub fn give_up(&mut self, system: SystemName, now: Timestamp) -> bool {
         let held = self.held_up_by(system, now);
         self.recall(system, now);
         let availability = self.availability(system);
         availability.searched = Some(Timestamp::MAX);
-        let Some(outage) = availability.outage.take() else { return };
-        for run in held {
-            let attempt = self.runs[run].attempt();
-            if attempt.is_none_or(|it| !it.state.has_ended() || it.number <= it.granted) {
-                self.runs[run].refuse(&outage.message);
-            }
-        }
+        let Some(outage) = availability.outage.take() else { return false };
+        held.into_iter().filter(|&run| self.runs[run].give_up(&outage.message)).count() > 0
     }
 
     pub fn may_have_unseen_runs(&self) -> bool {
@@ -300,6 +295,11 @@ impl<'a> Tracker<'a> {
         self.cancelled.extend(surplus.iter().map(|run| (run.id, run.job.clone())));
     }
 
+    /// For a run that is started now, whose mark must have a digest whatever is unknown.
+    pub fn givens_as_known(&self) -> Givens<'_> {
+        Givens::new(self.plan, &self.runs, |_| false)
+    }
+
     pub fn givens(&self) -> Givens<'_> {
         Givens::new(self.plan, &self.runs, |run| {
             let tracked = &self.runs[run];
@@ -363,13 +363,10 @@ impl<'a> Tracker<'a> {
                 let failed_before = self.failed_before(run).map(str::to_owned);
                 return LedgerEntry { failed_before, ..tracked.entry() };
             }
-            // This ledger spends the request to retry, for the systems that are away too.
+            // This ledger spends the request to retry, so it goes with the runs that have not had it.
             let mut entry =
                 self.inherited.entries.get(&tracked.definition).cloned().unwrap_or_default();
-            let has_failed = entry.passed.is_none() && !entry.is_awaited && !entry.is_waived;
-            if has_failed && self.inherited.retry == RetryRequest::Retry {
-                entry.granted = entry.attempt;
-            }
+            entry.retry = self.inherited.retry_for(tracked.definition);
             entry
         };
         let deadline = |(run, tracked): (RunId, &TrackedRun)| {

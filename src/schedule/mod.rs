@@ -254,6 +254,7 @@ fn own_status(plan: &Plan<'_>, run: RunId, attempt: &Attempt) -> Option<Status> 
     // A cancellation is someone's decision, and a refusal would only be repeated.
     let automatic = match ending {
         Ending::Cancelled | Ending::Refused(_) => 0,
+        _ if attempt.is_waived => 0,
         _ if !component.retry_on.is_empty() && !attempt.has_named_cause => 0,
         _ => component.retries,
     };

@@ -83,6 +83,7 @@ fn steps_and_verdicts() {
         ("asking retries even a cancellation", chain(""), "cancelled2! - -", "Start(0)"),
         ("but repeats no pass", chain(""), "pass! pass! pass!", "Passed"),
         ("a waived failure holds nothing back", chain(""), "waived - -", "Start(1)"),
+        ("and is not retried", chain("retries: 1"), "waived - -", "Start(1)"),
         ("an outdated pass is made again", chain(""), "pass stale stale", "Start(1)"),
         ("and is no pass if its need fails", chain(""), "fail stale stale", "Failed"),
         ("an outdated run is cancelled", chain(""), "going stale-going -", "Cancel(1, Outdated)"),

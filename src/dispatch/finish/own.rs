@@ -290,11 +290,24 @@ impl Finisher<'_> {
         self.run_checks.close(&self.gate, rest, "No longer awaited").await;
         let cleared =
             cancel_leftovers(&mut self.gate, &self.tracked, &self.jobs, self.leftovers).await;
-        context.net.tolerate("cancel the runs that no longer count", cleared);
+        if context.net.tolerate("cancel the runs that no longer count", cleared).is_none() {
+            self.leave_cancels_to_the_sweep(&words.gate).await;
+        }
         // Without its status, the gate stays in the sweep's sight.
         published?;
         self.mark_done().await;
         Ok(())
+    }
+
+    /// For a gate that has ended as `state`.
+    async fn leave_cancels_to_the_sweep(&mut self, state: &CheckState) {
+        let net = &self.gate.context.net;
+        self.gate.own.record.owes_cancels = true;
+        let mut state = CheckState { annotations: Vec::new(), ..state.clone() };
+        state.output.summary =
+            state.output.summary.map(|it| format!("{NOT_ALL_CANCELLED}\n\n{it}"));
+        let written = net.within(net.intervals.write_lag(), self.gate.write(&state)).await;
+        written.and_then(|written| net.tolerate("update the gate", written));
     }
 
     async fn mark_done(&self) {

@@ -54,12 +54,13 @@ pub async fn act(
     steps: &[Step],
 ) -> Result<bool> {
     let cancelled = cancel_as_owner(runs.context, proof, surplus).await;
-    runs.context.net.tolerate("cancel a run that no longer counts", cancelled);
+    let cancelled = runs.context.net.tolerate("cancel a run that no longer counts", cancelled);
+    runs.has_failed_to_cancel |= cancelled.is_none();
     runs.tracker.note_cancelled(surplus);
 
     let mut starts = Vec::new();
     let mut cancels = Vec::new();
-    let givens = runs.tracker.givens();
+    let givens = runs.tracker.givens_as_known();
     for step in steps.iter().take(MOST_STEPS) {
         match *step {
             Step::Start(run) => starts.push((run, givens.of(run))),
@@ -149,6 +150,7 @@ async fn cancel_planned(runs: &mut Runs<'_>, cancels: Vec<(RunId, CancelReason)>
             }
             result => {
                 let is_heeded = net.tolerate("cancel a run", result).is_some();
+                runs.has_failed_to_cancel |= !is_heeded;
                 tracked.note_cancel(reason, is_heeded, later(net.now(), net.intervals.write_lag()));
             }
         }

@@ -144,7 +144,7 @@ pub async fn adopt_unmarked(runs: &mut Runs<'_>, due: &[RunId]) -> Result<bool> 
     let mut has_adopted = false;
     for candidate in lost_starts::candidates(&runs.tracker) {
         for (run, attempt) in lost_starts::claimants(&runs.tracker, &candidate, due) {
-            let given = runs.tracker.givens().of(run);
+            let given = runs.tracker.givens_as_known().of(run);
             let request = runs.request(run, attempt, &candidate.commit, given);
             let system = runs.context.systems.of(&candidate.job)?;
             let Some(claimed) = system.claim(&candidate, &request).await? else { continue };

@@ -35,6 +35,7 @@ pub struct Runs<'a> {
     pub(super) pull: Option<Pull>,
     /// A retry was granted that the gate's record does not have yet.
     pub has_granted: bool,
+    pub has_failed_to_cancel: bool,
     /// By earlier commit. `None` where the comparison failed.
     impacts: BTreeMap<Sha, Option<Impact>>,
     /// Since when every start has been held up.
@@ -74,6 +75,7 @@ impl<'a> Runs<'a> {
             notes: Notes::new(tracked.len(), context.net.now()),
             tracker: Tracker::new(plan, subject, &inputs.commit, tracked),
             has_granted: false,
+            has_failed_to_cancel: false,
             impacts: BTreeMap::new(),
             deferred: None,
             announced: RefCell::default(),

@@ -17,19 +17,21 @@ pub(super) async fn take_over(runs: &mut Runs<'_>, systems: &[SystemName]) {
         Vec::from_iter(to_rebuild.into_iter().flat_map(|it| runs.plan.runs_building(it)));
     for run in own {
         let name = &runs.plan.stage_of(run).component.name;
-        let mut waivers = runs.tracker.inherited.waivers.iter();
-        if let Some(waiver) = waivers.rfind(|it| !it.is_applied && it.components.contains(name)) {
-            runs.tracker.runs[run].waive(waiver.written);
+        let waivers = runs.tracker.inherited.waivers.iter();
+        let waivers = waivers.filter(|waiver| waiver.components.contains(name));
+        if let Some(waiver) = waivers.max_by_key(|waiver| waiver.written) {
+            runs.tracker.runs[run].weigh_waiver(waiver);
         }
+        let asked = runs.tracker.inherited.retry_for(runs.tracker.runs[run].definition);
         if to_rebuild.contains(&run) {
             runs.tracker.runs[run].demand_rebuild();
         }
         // Reopening is how people ask for a merge with a target that has been mended.
-        let is_mended = runs.tracker.inherited.retry == RetryRequest::Resume
+        let is_mended = asked == RetryRequest::Resume
             && runs.tracker.runs[run].has_failed()
             && runs.reads_changed_files(run).await == Some(true);
         let tracker = &mut runs.tracker;
-        let retry = if is_mended { RetryRequest::Retry } else { tracker.inherited.retry };
+        let retry = if is_mended { RetryRequest::Retry } else { asked };
         let was_dropped = tracker.inherited.was_dropped(tracker.runs[run].definition);
         runs.has_granted |= tracker.runs[run].grant_retry(retry, was_dropped);
     }

@@ -11,6 +11,17 @@ fn state(tracked: &TrackedRun) -> Option<(u32, State)> {
     tracked.attempt().map(|attempt| (attempt.number, attempt.state))
 }
 
+fn waiver(second: i64) -> Waiver {
+    let components = ["a".to_owned()].into();
+    Waiver {
+        components,
+        by: "lead".into(),
+        reason: "why".into(),
+        written: at(second),
+        is_applied: false,
+    }
+}
+
 #[test]
 fn which_run_stands() {
     // Each run is its id, its attempt and its state, in the order seen.
@@ -141,6 +152,33 @@ fn whether_a_run_that_we_cancelled_was_restarted() {
 }
 
 #[test]
+fn a_waiver_does_not_pass_on_to_azures_next_run() {
+    let late = |id, state| ObservedRun {
+        is_triggered: true,
+        finished: Some(at(9000)),
+        ..observed(&tracked(), id, 1, state)
+    };
+    let mut earlier = tracked();
+    earlier.see_triggered(&late(1, PASSED));
+    earlier.weigh_waiver(&waiver(9500));
+    assert!(earlier.entry().is_waived);
+    let mut later = tracked();
+    later.recall(&earlier.entry(), &sha('c'), at(9600));
+    later.see_triggered(&late(2, FAILED));
+    assert!(later.has_failed() && !later.is_waived());
+}
+
+#[test]
+fn a_restart_that_fails_again_is_another_attempt_to_those_that_wait() {
+    let mut tracked = tracked();
+    let identities = [FAILED, GOING, FAILED].map(|state| {
+        tracked.see(&observed(&tracked, 1, 1, state));
+        tracked.identity()
+    });
+    assert_ne!(identities[0], identities[2]);
+}
+
+#[test]
 fn what_a_waiver_written_at_second_500_covers() {
     for (story, seen, finished, expected) in [
         ("a failure before it", FAILED, Some(400), true),
@@ -150,7 +188,7 @@ fn what_a_waiver_written_at_second_500_covers() {
     ] {
         let mut tracked = tracked();
         tracked.see(&ObservedRun { finished: finished.map(at), ..observed(&tracked, 1, 1, seen) });
-        tracked.waive(at(500));
+        tracked.weigh_waiver(&waiver(500));
         assert_eq!(tracked.is_waived(), expected, "{story}");
         tracked.see(&observed(&tracked, 2, 2, FAILED));
         assert!(!tracked.is_waived(), "{story}, and never a later attempt");
