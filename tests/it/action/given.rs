@@ -221,3 +221,35 @@ fn fail_fast_spares_every_row_of_a_teardown() {
         assert_eq!(s.runs()[2..], ["3 failed", "3 succeeded"]);
     });
 }
+
+#[test]
+fn a_retry_waits_for_github_to_make_the_merge_with_the_mended_main() {
+    play(RULES, async |s| {
+        s.script(3, &[FAIL, PASS]);
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        let pull = s.world().pull(1).clone();
+        let mut as_before = s.world().full_pull_json(&pull);
+        as_before["mergeable"] = serde_json::Value::Null;
+        s.commit("main", &["tool/b"]);
+        s.always(GitHub, "GET pulls/1", Fault::Refuse(Reply::json(200, as_before)));
+        let job = s.launch(&s.comment("/azure-ci retry"));
+        s.sleep(seconds(20)).await;
+        s.remake_merge();
+        s.mend();
+        job.ends(PASSED).await;
+        assert_eq!(s.latest(3).commit, s.merge());
+    });
+}
+
+#[test]
+fn a_teardown_is_repeated_after_a_restart_that_fails_again() {
+    play(&format!("{TORN_DOWN}  slow: {{paths: src, pipeline: 4}}"), async |s| {
+        s.script(1, &[FAIL, FAIL.after(minutes(1))]);
+        s.script(4, &[PASS.after(minutes(10))]);
+        let job = s.begin(&s.open(&["src/a"])).await;
+        let id = s.latest(1).id;
+        s.world().attempt(id, None);
+        job.ends(FAILED).await;
+        assert!(ended_at(s, 3) >= ended_at(s, 1), "{:?}", s.runs());
+    });
+}

@@ -109,3 +109,38 @@ fn a_close_that_cannot_search_one_system_cancels_the_rest_and_does_not_say_that_
         assert_eq!(going(s), 0);
     });
 }
+
+#[test]
+fn a_run_that_left_the_plan_during_an_outage_is_cancelled_by_a_sweep() {
+    play(&rules_with("tool", "when: {labels: full}"), async |s| {
+        s.script(3, &[HANG]);
+        s.open(&["tool/a"]);
+        s.ends(&detached(s.label(&["full"])), DETACHED).await;
+        s.always(Azure, "*", outage());
+        s.ends(&detached(s.label(&[])), NOTHING_TO_RUN).await;
+        says(&s.gate().summary, &["may still be going"]);
+        s.mend();
+        s.sweep().await;
+        assert_eq!(going(s), 0);
+    });
+}
+
+#[test]
+fn a_run_whose_cancel_was_refused_or_whose_system_was_given_up_is_cancelled_by_a_sweep() {
+    for (keys, pattern, fault, end) in [
+        ("timeout: 5m", "PATCH builds/*", refusal(403, "TF215106"), FAILED),
+        ("allow-failure: true", "*", outage(), PASSED),
+    ] {
+        play(&rules_with("tool", keys), async |s| {
+            s.script(3, &[HANG]);
+            let job = s.begin(&s.open(&["tool/a"])).await;
+            s.always(Azure, pattern, fault);
+            job.ends(end).await;
+            says(&s.gate().summary, &["may still be going"]);
+            omits(&s.gate().title, &["retry"]);
+            s.mend();
+            s.sweep().await;
+            assert_eq!(going(s), 0, "{keys}");
+        });
+    }
+}

@@ -208,3 +208,22 @@ fn another_apps_copy_of_a_gate_neither_answers_a_comment_nor_approves_a_fork() {
         s.ends(&s.comment("/azure-ci retry"), ACTION_REQUIRED).await;
     });
 }
+
+#[test]
+fn a_late_command_leaves_alone_a_head_that_has_no_gate_or_only_an_edits() {
+    for (command, is_edited) in [("run core", false), ("cancel", true)] {
+        play(RULES, async |s| {
+            s.script(3, &[PASS, HANG]);
+            s.ends(&s.open(&["tool/a"]), PASSED).await;
+            let late = s.comment(&format!("/azure-ci {command}"));
+            s.sleep(minutes(1)).await;
+            s.push(&["tool/b"]);
+            if is_edited {
+                s.ends(&detached(s.event("edited")), DETACHED).await;
+            }
+            let before = s.runs();
+            s.run(&late).await;
+            assert_eq!(s.runs(), before, "{command}");
+        });
+    }
+}

@@ -133,3 +133,46 @@ fn outputs_past_githubs_limit_get_a_warning_and_do_not_fail_a_pass() {
         says(&ended.log, &["::warning::", "1 MB"]);
     });
 }
+
+#[test]
+fn a_reopening_or_a_retry_is_not_lost_while_one_of_two_systems_is_away() {
+    for reopens in [true, false] {
+        play_on(JOB, "", async |s| {
+            s.script(2, &[HANG, PASS]);
+            s.ends(&detached(s.open(&["app/a", "tool/a"])), DETACHED).await;
+            s.sleep(minutes(1)).await;
+            match reopens {
+                true => _ = s.run(&s.event("closed")).await,
+                false => s.finish(2, Outcome::Failed),
+            }
+            s.sleep(minutes(1)).await;
+            s.always(Azure, "*", outage());
+            s.run(&detached(if reopens {
+                s.event("reopened")
+            } else {
+                s.comment("/azure-ci retry")
+            }))
+            .await;
+            s.mend();
+            sweep_twice(s).await;
+            assert_eq!(s.gate().state(), "success", "{reopens}");
+        });
+    }
+}
+
+#[test]
+fn a_teardown_that_began_while_a_system_was_away_is_repeated_after_a_retry() {
+    let teardown = "  stop: {paths: core, pipeline: 4, after: [core, tool]}";
+    play(&(super::other_systems::rules_on(JOB, "needs: core") + teardown), async |s| {
+        s.world().jenkins.define(JOB, &["id", "sha"]);
+        s.script(1, &[FAIL, PASS]);
+        s.always(Jenkins, "*", outage());
+        let first = s.open(&["core/a"]);
+        let job = s.launch(&first);
+        s.until(|world| !world.runs.of(4).is_empty()).await;
+        s.mend();
+        job.ends(FAILED).await;
+        s.ends(&first.rerun(), PASSED).await;
+        assert_eq!(s.world().runs.of(4).len(), 2);
+    });
+}

@@ -250,3 +250,19 @@ fn a_failed_run_that_the_rules_did_not_select_is_linked_and_changes_no_verdict()
         says(&s.gate().summary, &[&format!("buildId={stray}")]);
     });
 }
+
+#[test]
+fn azures_run_that_fail_fast_stopped_waiting_for_is_not_doubled_when_the_failure_goes() {
+    let teardown = "  stop: {paths: app, pipeline: 4, after: app, started-by: dispatcher}";
+    play(&format!("fail-fast: true\n{}{teardown}", rules()), async |s| {
+        s.world().runs.direct(|_| Some(HANG));
+        s.script(2, &[FAIL, PASS]);
+        let job = s.open(&["app/a", "tool/a"]);
+        _ = [2, 3].map(|pipeline| trigger(s, pipeline));
+        let job = s.begin(&job).await;
+        trigger(s, 2);
+        s.sleep(minutes(10)).await;
+        assert_eq!(s.world().runs.of(3).len(), 1);
+        job.dies().await;
+    });
+}

@@ -193,3 +193,37 @@ components:
         insta::assert_snapshot!(format!("## {}\n\n{}", s.gate().title, s.gate().summary));
     });
 }
+
+#[test]
+fn a_push_that_ran_everything_does_not_shrink_when_an_ancestor_passes_later() {
+    play(RULES, async |s| {
+        s.world().runs.direct(|_| Some(PASS.after(minutes(5))));
+        s.ends(&detached(push(s, "core/a")), DETACHED).await;
+        s.sleep(minutes(10)).await;
+        s.sweep().await;
+        s.script(3, &[FAIL.after(minutes(15))]);
+        let second = detached(push(s, "notes.md"));
+        s.ends(&second, DETACHED).await;
+        for _ in 0..3 {
+            s.sleep(minutes(10)).await;
+            s.sweep().await;
+        }
+        assert_eq!(s.check_on(&second.head, "Azure CI (push)").state(), "failure");
+    });
+}
+
+#[test]
+fn since_the_last_pass_a_forced_push_to_the_default_branch_runs_everything() {
+    play(RULES, async |s| {
+        let kept = push(s, "tool/a");
+        s.ends(&kept, PASSED).await;
+        let dropped = push(s, "tool/a");
+        s.ends(&dropped, PASSED).await;
+        s.world().git.branches.insert("main".into(), kept.head);
+        s.commit("main", &["tool/a"]);
+        let forced = s.world().on_push("main", &dropped.head);
+        let before = s.runs().len();
+        s.ends(&forced.input("since", "last-pass"), PASSED).await;
+        assert_eq!(s.runs().len() - before, 3);
+    });
+}

@@ -122,3 +122,56 @@ fn the_reason_stays_text() {
         omits(&ended.log, &["\n::error::x"]);
     });
 }
+
+/// Rules in which `lead` may waive, with these keys for `tool`.
+fn play_with(keys: &str, story: impl AsyncFnOnce(&Story)) {
+    play(&format!("waivers: write\n{}", rules_with("tool", keys)), async |s| {
+        s.world().github.permissions.insert("lead".into(), "write");
+        story(s).await;
+    });
+}
+
+#[test]
+fn a_waiver_of_azures_late_run_does_not_cover_its_next_one() {
+    play_with("started-by: azure, timeout: 5m", async |s| {
+        s.script(3, &[PASS.after(minutes(6)), FAIL]);
+        let job = s.open(&["tool/a"]);
+        let run = s.world().pull_request_build(3, 1);
+        s.world().queue(run.clone(), None);
+        s.sleep(minutes(7)).await;
+        s.ends(&job, FAILED).await;
+        s.ends(&waive(s, "tool"), PASSED).await;
+        s.sleep(minutes(5)).await;
+        s.world().queue(run, None);
+        s.ends(&s.event("edited"), FAILED).await;
+    });
+}
+
+#[test]
+fn a_waiver_does_not_cover_a_restart_that_failed_while_no_job_watched() {
+    play_with("retries: 0", async |s| {
+        s.script(3, &[FAIL.after(minutes(1))]);
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        s.ends(&waive(s, "tool"), PASSED).await;
+        s.world().attempt(9001, None);
+        s.sleep(minutes(5)).await;
+        s.ends(&s.event("edited"), FAILED).await;
+    });
+}
+
+#[test]
+fn a_waived_run_spends_no_retry_and_no_earlier_request_to_rebuild() {
+    for asks_to_rebuild in [false, true] {
+        play_with(if asks_to_rebuild { "retries: 0" } else { "retries: 1" }, async |s| {
+            s.script(3, &[FAIL.after(minutes(5))]);
+            s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+            if asks_to_rebuild {
+                s.ends(&s.comment("/azure-ci run tool"), FAILED).await;
+            }
+            s.sleep(minutes(10)).await;
+            s.ends(&waive(s, "tool"), PASSED).await;
+            s.ends(&s.comment("/azure-ci retry"), PASSED).await;
+            assert_eq!(s.runs(), ["3 failed"]);
+        });
+    }
+}
