@@ -3,6 +3,7 @@
 //! Rules from any other commit could name folders that the diff does not know, and select nothing.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use bytes::Bytes;
 use futures_util::future::{join, try_join};
@@ -81,7 +82,7 @@ impl PlanInputs {
         } else if target.is_some_and(|merge| merge.trunk.is_some()) {
             // A lower layer of the stack may have moved folders, so its owners count too.
             let proposed = sound(path, context.github.repository.rules_file(path, &commit).await?);
-            rules_change = Some(RulesChange { proposed, ..RulesChange::default() });
+            rules_change = Some(RulesChange::unedited(proposed.map(Rc::new)));
         }
         Ok(Self { commit, diff, rules, source, rules_paths, rules_change })
     }
@@ -154,7 +155,11 @@ impl PlanInputs {
                 let change = RulesChange::new(sound(path, old), &self.rules, proposed);
                 plan::impact(plan, &changes, &paths, &change)
             }
-            None => plan::impact(plan, &changes, &self.rules_paths, &RulesChange::default()),
+            // An earlier push may have moved a folder, which the target's rules do not know.
+            None => {
+                let proposed = self.rules_change.as_ref().and_then(|it| it.proposed.clone());
+                plan::impact(plan, &changes, &self.rules_paths, &RulesChange::unedited(proposed))
+            }
         })
     }
 }

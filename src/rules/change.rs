@@ -1,5 +1,7 @@
 //! What an edit of the rules file changed.
 
+use std::rc::Rc;
+
 use super::file::Rules;
 use crate::graph::ComponentId;
 use crate::yaml::{Node, Value};
@@ -14,7 +16,7 @@ pub struct RulesChange {
     /// The rules before the edit.
     pub earlier: Option<Rules>,
     /// The rules after the edit, where those are not the ones in force.
-    pub proposed: Option<Rules>,
+    pub proposed: Option<Rc<Rules>>,
 }
 
 impl RulesChange {
@@ -22,12 +24,17 @@ impl RulesChange {
     /// the edited rules are in force, and is given when the target branch's are.
     pub fn new(earlier: Option<Rules>, in_force: &Rules, proposed: Option<Rules>) -> Self {
         let difference = Self::between(earlier.as_ref(), proposed.as_ref().unwrap_or(in_force));
-        Self { earlier, proposed, ..difference }
+        Self { earlier, proposed: proposed.map(Rc::new), ..difference }
+    }
+
+    /// For changes that leave the rules file alone, where it is not the one in force.
+    pub fn unedited(proposed: Option<Rc<Rules>>) -> Self {
+        Self { proposed, ..Self::default() }
     }
 
     /// The versions besides the one in force. Their owners and edges count as well.
     pub fn other_versions(&self) -> impl Iterator<Item = &Rules> {
-        self.earlier.iter().chain(&self.proposed)
+        self.earlier.iter().chain(self.proposed.as_deref())
     }
 
     /// The components of any one version that the edit adds, redefines or removes.

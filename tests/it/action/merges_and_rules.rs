@@ -227,3 +227,19 @@ fn a_late_command_leaves_alone_a_head_that_has_no_gate_or_only_an_edits() {
         });
     }
 }
+
+#[test]
+fn a_run_is_not_reused_after_a_push_to_a_folder_that_only_the_pull_requests_rules_know() {
+    let reusing = |rules: &str| format!("defaults: {{reuse: 24h}}\n{rules}");
+    play(&reusing(RULES), async |s| {
+        s.script(3, &[PASS, FAIL]);
+        s.open(&["libs/tool/a"]);
+        s.push_files(&[(RULES_FILE, &reusing(&moved_rules()))]);
+        s.ends(&s.target_event("synchronize"), PASSED).await;
+        s.push(&["README.md"]);
+        s.ends(&s.target_event("synchronize"), PASSED).await;
+        s.push(&["libs/tool/b"]);
+        s.ends(&s.target_event("synchronize"), FAILED).await;
+        assert_eq!(s.runs(), ["3 succeeded", "3 failed"]);
+    });
+}
