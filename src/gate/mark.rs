@@ -26,6 +26,11 @@ impl Scope {
         format!("{self}-open")
     }
 
+    /// On a run that was queued with our mark, but not as we asked.
+    pub fn void_tag(self) -> String {
+        format!("{self}-void")
+    }
+
     /// Whether this is a mark of any scope or version.
     pub fn is_any_mark(text: &str) -> bool {
         text.strip_prefix(FAMILY).is_some_and(|rest| {

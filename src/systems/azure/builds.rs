@@ -127,8 +127,15 @@ impl Builds {
         Ok(())
     }
 
+    /// The run may pass before the cancellation reaches it, or be restarted, so it is tagged too.
     pub async fn discard(&self, id: u64) {
         self.client.net().tolerate("cancel a run that cannot count", self.cancel(id).await);
+        self.tags.put(id, vec![self.scope.void_tag()]).await;
+    }
+
+    /// Whether it was queued otherwise than we asked.
+    pub fn is_void(&self, build: &Build) -> bool {
+        missing_context(build).is_some() || self.labels(build).contains(&self.scope.void_tag())
     }
 
     pub fn was_cancelled_by_us(&self, id: u64) -> bool {
@@ -150,7 +157,7 @@ impl Builds {
     }
 
     pub fn recognise(&self, build: &Build) -> Option<ObservedRun> {
-        let mark = self.mark_of(build).filter(|_| missing_context(build).is_none())?;
+        let mark = self.mark_of(build).filter(|_| !self.is_void(build))?;
         Some(self.refreshed(&self.bare_run(build.job()?, build.id, mark, build.commit()?), build))
     }
 

@@ -110,12 +110,13 @@ impl Queue {
             "definition": { "id": request.job.name().parse::<u32>().unwrap_or_default() },
             "sourceBranch": request.subject.git_ref,
             "sourceVersion": request.commit,
-            // A server may drop either. One that keeps them leaves no moment without a mark.
-            "tags": self.builds.tags.of_new_run(&request.mark),
             "triggerInfo": trigger_info,
         });
-        if let Some(context) = context {
-            body["reason"] = json!(context.reason);
+        match context {
+            // With tags, a run that lost its context and its reply would pass for a sound one.
+            Some(context) => body["reason"] = json!(context.reason),
+            // A server may drop these or the trigger info. Either leaves no moment without a mark.
+            None => body["tags"] = json!(self.builds.tags.of_new_run(&request.mark)),
         }
         if !request.parameters.is_empty() {
             body["templateParameters"] = json!(request.parameters);

@@ -6,7 +6,6 @@ use url::Url;
 
 use super::build::Build;
 use super::builds::Builds;
-use super::run_as::missing_context;
 use crate::error::{Error, Result};
 use crate::gate::{Found, Mark, ObservedRun, Origin, Subject};
 use crate::net::{Base, Call, together};
@@ -77,7 +76,7 @@ async fn of_subject(builds: &Builds, subject: &Subject, since: Timestamp) -> Res
 /// Does for a run of ours what the reply to its start would have led to, had it not been lost.
 async fn mend(builds: &Builds, subject: &Subject, build: &Build) {
     let Some(mark) = builds.mark_of(build) else { return };
-    if missing_context(build).is_some() {
+    if builds.is_void(build) {
         if build.is_going() {
             builds.discard(build.id).await;
         }

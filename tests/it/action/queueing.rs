@@ -186,6 +186,20 @@ fn a_run_that_azure_accepts_for_another_commit_or_with_errors_has_failed() {
 }
 
 #[test]
+fn a_run_for_another_commit_does_not_count_even_if_it_escapes_its_cancellation() {
+    play(RULES, async |s| {
+        s.world().azure.keeps_trigger_info = true;
+        let reply = json!({"id": 9001, "sourceVersion": "7".repeat(40)});
+        s.once(Azure, "POST builds", Fault::Replace(Reply::json(200, reply)));
+        s.always(Azure, "PATCH builds/*", refusal(403, "TF215106"));
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        s.sleep(minutes(10)).await;
+        s.ends(&s.event("edited"), FAILED).await;
+        assert_eq!(s.runs(), ["3 succeeded"]);
+    });
+}
+
+#[test]
 fn azures_lists_are_read_to_their_last_page() {
     play(&flat_rules(5), async |s| {
         s.world().azure.page_size = 2;

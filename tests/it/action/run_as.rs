@@ -74,8 +74,9 @@ fn such_a_run_is_retried_and_superseded_like_any_other() {
 #[test]
 fn a_run_that_loses_its_context_is_cancelled_and_fails_even_if_the_reply_is_lost() {
     for (keeps_reason, keeps_trigger_info) in [(false, true), (true, false), (false, false)] {
-        for lost_replies in [0, 1] {
+        for (lost_replies, keeps_tags) in [(0, false), (0, true), (1, false), (1, true)] {
             play(&rules(), async |s| {
+                s.world().azure.keeps_tags = keeps_tags;
                 s.world().azure.keeps_reason = keeps_reason;
                 s.world().azure.keeps_trigger_info = keeps_trigger_info;
                 s.script(3, &[PASS.after(minutes(1))]);
