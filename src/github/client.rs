@@ -161,7 +161,7 @@ impl GitHubClient {
 
     /// As `send`, for callers that tell refusals apart.
     pub(super) async fn try_send(&self, call: Call) -> Result<Result<Reply, Refusal>> {
-        let header = self.authorization().await?;
+        let header = self.authorization(&call).await?;
         let mut reply =
             self.follow(call.clone().doubting(is_not_from_github), header.as_ref()).await?;
         if let Some(header) = header.filter(|_| reply.status == 401) {
@@ -171,7 +171,7 @@ impl GitHubClient {
                 _ => self.net().pause(self.service.backoff(1)).await?,
             }
             let again = call.clone().doubting(|it| it.status == 401 || is_not_from_github(it));
-            reply = self.follow(again, self.authorization().await?.as_ref()).await?;
+            reply = self.follow(again, self.authorization(&call).await?.as_ref()).await?;
         }
         let remaining = reply.header("x-ratelimit-remaining").and_then(|text| text.parse().ok());
         self.quota.set(remaining.or(self.quota.get()));
@@ -236,18 +236,18 @@ impl GitHubClient {
         }
     }
 
-    async fn authorization(&self) -> Result<Option<SecretString>> {
+    async fn authorization(&self, call: &Call) -> Result<Option<SecretString>> {
         match &self.credential {
             GitHubCredential::Anonymous => Ok(None),
             GitHubCredential::Token { header, .. } => Ok(Some(header.clone())),
             GitHubCredential::App(app) => {
-                app.token.header(self.net(), Box::pin(self.mint(app))).await.map(Some)
+                app.token.header(self.net(), Box::pin(self.mint(app, call))).await.map(Some)
             }
         }
     }
 
     /// A token for this repository alone, and when it expires.
-    async fn mint(&self, app: &AppCredential) -> Result<(String, jiff::Timestamp)> {
+    async fn mint(&self, app: &AppCredential, wanted: &Call) -> Result<(String, jiff::Timestamp)> {
         #[derive(Deserialize)]
         struct Installation {
             id: u64,
@@ -258,12 +258,12 @@ impl GitHubClient {
             token: String,
             expires_at: Option<jiff::Timestamp>,
         }
-        let installation: Installation =
-            self.send_as_app(app, Call::get(self.at("installation"))).await?.json(NAME)?;
+        let call = Call::get(self.at("installation")).serving(wanted);
+        let installation: Installation = self.send_as_app(app, call).await?.json(NAME)?;
         app.id.set(installation.app_id.or(app.issuer.parse().ok()));
         let url = self.api.at(&format!("app/installations/{}/access_tokens", installation.id));
         let body = json!({ "repositories": [self.repository.rsplit('/').next()] });
-        let call = Call::post(url).json(&body).yielding_secret();
+        let call = Call::post(url).json(&body).yielding_secret().serving(wanted);
         let minted: Minted = self.send_as_app(app, call).await?.json(NAME)?;
         let expires = minted.expires_at.map(|time| self.clock().to_ours(time));
         Ok((minted.token, expires.unwrap_or(later(self.net().now(), HOUR))))

@@ -169,6 +169,11 @@ impl Call {
         Self { effort: Effort::Last, ..self }
     }
 
+    /// For a call that `other` cannot be made without.
+    pub fn serving(self, other: &Self) -> Self {
+        if other.effort == Effort::Last { self.last() } else { self }
+    }
+
     pub fn limited(self) -> Self {
         Self { effort: Effort::Limited, ..self }
     }

@@ -46,16 +46,23 @@ fn an_edit_during_an_outage_does_not_fail_a_detached_gate() {
 
 #[test]
 fn a_detaching_job_sits_out_a_spent_quota_to_open_its_gate() {
-    play(RULES, async |s| {
-        let reset = s.now() + minutes(40);
-        let used_up = crate::fakes::github::error(403, "API rate limit exceeded")
-            .header("x-ratelimit-remaining", 0)
-            .header("x-ratelimit-reset", reset.as_second());
-        s.world().faults.until(reset, GitHub, Fault::Refuse(used_up));
-        s.run(&detached(s.open(&["tool/a"]))).await;
-        sweep_twice(s).await;
-        assert_eq!(s.gate().state(), "success");
-    });
+    for as_app in [false, true] {
+        play(RULES, async |s| {
+            let reset = s.now() + minutes(40);
+            let used_up = crate::fakes::github::error(403, "API rate limit exceeded")
+                .header("x-ratelimit-remaining", 0)
+                .header("x-ratelimit-reset", reset.as_second());
+            s.world().faults.until(reset, GitHub, Fault::Refuse(used_up));
+            let signed = |job: Job| if as_app { job.with_app() } else { job };
+            s.run(&signed(detached(s.open(&["tool/a"])))).await;
+            for _ in 0..2 {
+                s.sleep(minutes(15)).await;
+                let sweep = s.world().on_sweep();
+                s.run(&signed(sweep)).await;
+            }
+            assert_eq!(s.gate().state(), "success", "{as_app}");
+        });
+    }
 }
 
 #[test]
