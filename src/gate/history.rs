@@ -11,6 +11,7 @@ use super::record::{LedgerEntry, Record, RetryRequest, RulesSource};
 use super::waiver::Waiver;
 use crate::digest::Digest;
 use crate::report::{Conclusion, Link};
+use crate::schedule::CancelReason;
 use crate::sha::Sha;
 
 /// A gate as GitHub has it.
@@ -56,9 +57,13 @@ impl GateCheck {
 
     /// Whether it meant to cancel the run, and may have failed to. A run that it still awaited is for a re-run to adopt.
     pub fn owes_cancel_of(&self, run: &ObservedRun) -> bool {
+        let is_owed = |entry: &LedgerEntry| match entry.cancelled_for {
+            // That is noted only once it is done, so someone has restarted the run.
+            Some(CancelReason::JobCancelled) => false,
+            _ => !entry.is_awaited || self.conclusion == Some(Conclusion::Cancelled),
+        };
         self.record.as_ref().is_some_and(|record| record.owes_cancels)
-            && (self.conclusion == Some(Conclusion::Cancelled)
-                || self.entry_for(run).is_none_or(|entry| !entry.is_awaited))
+            && self.entry_for(run).is_none_or(is_owed)
     }
 
     pub fn is_detached(&self) -> bool {

@@ -50,11 +50,16 @@ pub async fn end_unfinished(
 /// Ends the gate and its runs' checks as cancelled.
 pub async fn end_superseded(context: &Context, gate: &GateCheck, how: Superseded) -> Result<()> {
     gate_check::cancel_or_replace(context, gate, how.title()).await?;
+    close_run_checks(context, gate, how.title()).await
+}
+
+/// Ends as cancelled those of a gate's runs' checks that are still open.
+pub async fn close_run_checks(context: &Context, gate: &GateCheck, title: &str) -> Result<()> {
     let listed = posted_checks::list(context, &gate.mark.key, gate.app).await?;
     // Those of another target go too, since this gate may have hidden theirs.
     let open = listed.iter().filter(|(_, check)| check.conclusion().is_none());
     let open = open.map(|(_, check)| (check.id, Some(check.name.clone()))).collect();
-    posted_checks::close(context, &gate.mark.key, open, Conclusion::Cancelled, how.title()).await;
+    posted_checks::close(context, &gate.mark.key, open, Conclusion::Cancelled, title).await;
     Ok(())
 }
 

@@ -302,7 +302,8 @@ impl Finisher<'_> {
     /// For a gate that has ended as `state`.
     async fn leave_cancels_to_the_sweep(&mut self, state: &CheckState) {
         let net = &self.gate.context.net;
-        self.gate.own.record.owes_cancels = true;
+        // Those of other heads go in any case, and a gate that failed early still wants its own.
+        self.gate.own.record.owes_cancels |= self.leftovers == Leftovers::Unplanned;
         let mut state = CheckState { annotations: Vec::new(), ..state.clone() };
         state.output.summary =
             state.output.summary.map(|it| format!("{NOT_ALL_CANCELLED}\n\n{it}"));

@@ -171,6 +171,10 @@ impl<'a> Visitor<'a> {
         let name = key.to_string();
         let earlier = siblings.iter().filter(|sibling| sibling.id < gate.id);
         if let Some(verdict) = gate.conclusion {
+            // A job that detached as it was taken over has left its runs' checks open too.
+            if earlier.clone().any(|it| it.conclusion.is_none() && it.is_detached()) {
+                finish::close_run_checks(context, gate, "No longer awaited").await?;
+            }
             finish::end_earlier(context, earlier, key, verdict).await;
             return Ok(Some(verdict));
         }

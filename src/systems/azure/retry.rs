@@ -19,6 +19,10 @@ pub async fn in_place(builds: &Builds, run: &ObservedRun) -> Result<Option<Obser
     if now.resists_retry || now.started.is_none() {
         return Ok(None);
     }
+    // With the tag of a retry it no longer looks unmarked, so only its mark could show whose it is.
+    if builds.mark_of(&build).is_none() {
+        builds.tags.put(run.id, builds.tags.of_new_run(&run.mark)).await;
+    }
     let client = &builds.client;
     let net = builds.client.net();
     let attempt = run.mark.attempt.saturating_add(1);

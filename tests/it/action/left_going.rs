@@ -144,3 +144,32 @@ fn a_run_whose_cancel_was_refused_or_whose_system_was_given_up_is_cancelled_by_a
         });
     }
 }
+
+#[test]
+fn a_sweep_leaves_the_runs_of_a_gate_that_failed_before_it_could_look_for_any() {
+    play(RULES, async |s| {
+        s.script(3, &[HANG]);
+        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+        s.always(GitHub, "GET compare/*", refusal(403, "Resource not accessible"));
+        s.always(Azure, "*", outage());
+        s.run(&s.event("edited")).await;
+        assert_eq!(s.gate().state(), "failure");
+        s.mend();
+        s.sweep().await;
+        assert_eq!(going(s), 1);
+    });
+}
+
+#[test]
+fn a_run_that_had_lost_its_mark_is_marked_when_it_is_retried_and_cancelled_after_a_push() {
+    play(RULES, async |s| {
+        s.world().azure.keeps_trigger_info = false;
+        s.always(Azure, "POST tags", refusal(403, "TF215106"));
+        s.script(3, &[FAIL, HANG, PASS]);
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        s.mend();
+        s.ends(&detached(s.comment("/azure-ci retry")), DETACHED).await;
+        s.ends(&s.push(&["tool/b"]), PASSED).await;
+        assert_eq!(s.runs(), ["3 failed canceled", "3 succeeded"]);
+    });
+}
