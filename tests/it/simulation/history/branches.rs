@@ -34,7 +34,11 @@ impl Stage {
         }
         truth.begin_phase(&self.memory.world(), subject.clone(), Vec::new());
         let since_last_pass = job.event == "push" && truth.features.has(Feature::SinceLastPass);
-        let base = base.filter(|_| !since_last_pass || job.payload["forced"] == true);
+        if since_last_pass && job.payload["forced"] == true {
+            let commit = job.sha.clone();
+            truth.builds.push(Build { subject: subject.clone(), commit, base: base.clone() });
+        }
+        let base = base.filter(|_| !since_last_pass);
         truth.builds.push(Build { subject, commit: job.sha.clone(), base });
         if since_last_pass {
             truth.record_passed_ancestors(&self.memory.world());

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 
 use super::{
     super::{
+        features::Feature,
         rules::Set,
         truth::{Build, Purpose, Role, commit_of},
     },
-    Oracle,
+    Oracle, is_gate,
     verdicts::{Case, is_pass, passed},
 };
 use crate::fakes::{
@@ -124,7 +125,16 @@ impl Oracle {
         };
         let is_commented_on =
             || truth.jobs_of(world, subject).iter().any(|&it| *truth.role(it) != Role::Event);
-        let from_built = subject.pull.is_none() || !truth.rules_from_target;
+        // A comment on a head that no event's job has seen cannot know which rules those take.
+        let is_first_by_comment = || {
+            let mut gates = world.github.checks.iter().filter(|it| is_gate(it));
+            let first = gates.find(|it| it.commit == subject.head).and_then(|it| it.created_by);
+            first.is_some_and(|job| *truth.role(job) != Role::Event)
+                && subject.pull.is_some_and(|it| world.pull(it).owner == OWNER)
+                && !truth.features.has(Feature::App)
+        };
+        let from_built =
+            subject.pull.is_none() || !truth.rules_from_target || is_first_by_comment();
         let from_target =
             || subject.pull.is_some() && (truth.rules_from_target || is_commented_on());
         // In a stack the base is the merge below, which is not to be trusted either.

@@ -41,14 +41,16 @@ impl Oracle {
         let mut reached =
             rules.depends_on(at).into_iter().filter(|it| *it != at && selected.contains(it));
         if (component.passes_selected && !reached.all(|it| names.contains(&NAMES[it])))
-            || (component.runs_as_event() && run.reason() != of.subject.reason())
+            || self.has_wrong_reason(run, of)
             || component
                 .run_id_of
                 .is_some_and(|it| !rules.runs(it, occasion) && !value(run, "from").is_empty())
         {
             return false;
         }
-        let awaited = &(&rules.needs(at) | &component.after) & selected;
+        let mut awaited = rules.needs(at);
+        awaited.extend(component.after.iter().filter(|_| !case.is_start));
+        let awaited = &awaited & selected;
         let mut awaited =
             awaited.into_iter().filter(|&it| rules.runs(it, occasion) && !rules.is_built(it));
         awaited.all(|above| {
@@ -94,7 +96,8 @@ impl Oracle {
             || truth.jobs_of(world, subject).iter().any(|&it| *truth.role(it) != Role::Event);
         let above = self.runs_above(world, of);
         let has_changed = |&(other, its): &(&Run, &Purpose)| {
-            other.latest().ended(run.queued_at()).is_none()
+            other.deleted
+                || other.latest().ended(run.queued_at()).is_none()
                 || above.iter().any(|(twin, same)| twin.id != other.id && *same == its)
         };
         above.iter().any(has_changed)

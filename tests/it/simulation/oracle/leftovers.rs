@@ -72,20 +72,34 @@ impl Oracle {
     /// A sweep that meets no trouble leaves no run going for a former head or merge group.
     pub fn check_abandoned(&mut self, world: &World, sweep: JobId) {
         let started_at = world.github.jobs[&sweep].started_at;
+        // The next sweep finds such a run by its tag.
+        let was_tagged_by_it = |run: &Run| {
+            let mut requests = world.log.iter().map(|it| &it.request);
+            let tagging = format!("POST builds/{}/tags", run.id);
+            requests.any(|it| it.sender == Some(sweep) && it.fits(&tagging))
+        };
         let is_abandoned = |(run, of): &(&Run, &Purpose)| {
             let mut present = self.truth.phases_since(Timestamp::MAX).map(|it| &it.subject);
             let may_be_reused = self.truth.rules.components[of.component].reuse_minutes.is_some();
             let is_wanted = |it: &Subject| {
                 *it == of.subject || may_be_reused && self.truth.may_lend(&of.subject, it)
             };
+            // A sweep cannot tell which component a run is of, so any `reuse` makes it wait for a push's job.
+            let is_spared = |number| {
+                self.truth.rules.components.iter().any(|it| it.reuse_minutes.is_some())
+                    && world.pull(number).open
+                    && world.now < world.pull(number).updated_at + Duration::from_secs(30 * 60)
+            };
             // Only Azure's runs can be found without their gate.
             run.system == System::Azure
                 && of.subject.event != "push"
                 && is_live(run, world.now)
                 && !run.tags.is_empty()
+                && !was_tagged_by_it(run)
                 && run.latest().asked_by.is_some()
                 && run.latest().queued_at + SHOWN < started_at
                 && !present.any(is_wanted)
+                && !of.subject.pull.is_some_and(is_spared)
         };
         let abandoned = self.ours(world).find(is_abandoned).map(|(run, _)| run.id);
         if let Some(id) = abandoned {

@@ -85,11 +85,15 @@ impl Oracle {
 
     /// Whether the run may have ceased to count, whatever its result.
     pub(super) fn was_replaced(&self, world: &World, run: &Run, of: &Purpose) -> bool {
-        let component = &self.truth.rules.components[of.component];
         self.may_be_outdated(world, run, of)
             || self.may_have_timed_out_after_restart(world, run, of)
             || self.triggered.values().any(|it| it == of)
-            || (component.runs_as_event() && run.reason() != of.subject.reason())
+            || self.has_wrong_reason(run, of)
+    }
+
+    pub(super) fn has_wrong_reason(&self, run: &Run, of: &Purpose) -> bool {
+        self.truth.rules.components[of.component].runs_as_event()
+            && run.reason() != of.subject.reason()
     }
 
     /// Azure does not show a restart. If no job saw the run end, its time still runs from our start.
@@ -124,6 +128,13 @@ impl Oracle {
         let theirs = self.triggered.iter().filter(|(_, it)| *it == of);
         let timeout = Duration::from_secs(60 * component.timeout_minutes - 30);
         let is_asked = |job: &JobId| job.attempt > 1 || *self.truth.role(*job) != Role::Event;
+        // Its gate may have been slow to open.
+        let first_gate = self.first_gate(world, &of.subject);
+        let jobs = world.github.jobs.values().filter(|it| {
+            let end = it.ended.map_or(world.now, |(at, _)| at);
+            it.job.head == of.subject.head && end >= first_gate
+        });
+        let first_job = jobs.map(|it| it.started_at).fold(first_gate, Ord::min);
         let detail = match theirs.map(|(&id, _)| world.runs.get(id)).next_back() {
             Some(newest) => {
                 let limit = world.now.min(newest.queued_at() + timeout);
@@ -137,8 +148,7 @@ impl Oracle {
                 }
                 format!("run {} repeats Azure's run {}", run.id, newest.id)
             }
-            None if world.now
-                < self.first_gate(world, &of.subject) + Duration::from_secs(11 * 60)
+            None if world.now < first_job + Duration::from_secs(11 * 60)
                 && !self.truth.jobs_of(world, &of.subject).iter().any(is_asked) =>
             {
                 format!("run {} was queued before Azure had 12 polls to start one", run.id)
@@ -161,18 +171,17 @@ impl Oracle {
             job.attempt > 1 || matches!(self.truth.role(**job), Role::Command { .. })
         };
         // So does an event that wants a cancelled run again. If a person cancelled it, that takes
-        // a reopening or a return to this head or target.
+        // a reopening or a return to this head or target, as does a failure at an earlier merge.
         let revives = |job: &&JobId| {
             let event = &world.github.jobs[job].job.payload;
             let action = event["action"].as_str().unwrap_or_default();
             matches!(action, "synchronize" | "reopened" | "ready_for_review")
                 || event["changes"].is_object()
         };
-        let revived = jobs
-            .iter()
-            .filter(revives)
-            .count()
-            .min(runs.iter().filter(|it| self.truth.stopped.contains(&it.id)).count());
+        let is_revivable =
+            |it: &&&Run| self.truth.stopped.contains(&it.id) || commit_of(it) != commit_of(run);
+        let revived =
+            jobs.iter().filter(revives).count().min(runs.iter().filter(is_revivable).count());
         let attempts = runs.iter().flat_map(|run| &run.attempts);
         let withdrawn = attempts.filter(|it| it.cancelled_by.is_some()).count();
         let attempts = runs.iter().flat_map(|run| &run.attempts);

@@ -55,7 +55,10 @@ impl Oracle {
             self.marked.entry(run.id).or_insert(world.now);
         }
         let is_sweep = *self.truth.role(by) == Role::Sweep;
-        if !is_sweep && !self.truth.jobs_of(world, &purpose.subject).contains(&by) {
+        // Any job that comes across a run of ours may tag it, or cancel one that can never count.
+        let is_mended =
+            now.0 == before.0 && (cancelled == before.1 || self.has_wrong_reason(run, &purpose));
+        if !is_sweep && !is_mended && !self.truth.jobs_of(world, &purpose.subject).contains(&by) {
             let detail = format!("run {} is for {:?}", run.id, purpose.subject);
             return self.accuse(world, Promise::NeverSomeoneElses, detail);
         }
@@ -103,7 +106,7 @@ impl Oracle {
         let phases = self.truth.phases_valid_since(first_look);
         let is_ready = phases.filter(|it| it.subject == purpose.subject).any(|phase| {
             self.truth.builds_of(&purpose.subject).any(|build| {
-                let case = Case { world, phase, build, since, opened: since };
+                let case = Case { world, phase, build, since, opened: since, is_start: true };
                 let selected = self.selected(case, Set::new()).unwrap_or_default();
                 (&needs & &selected).into_iter().all(|at| self.is_tested(case, &selected, at))
             })
@@ -130,6 +133,7 @@ impl Oracle {
             .filter(|(it, its)| {
                 is_live(it, world.now)
                     && !is_unmarked(it)
+                    && !self.has_wrong_reason(it, its)
                     && its.subject == purpose.subject
                     && it.latest().asked_by.is_some()
             })
@@ -170,6 +174,8 @@ impl Oracle {
             })
             || truth.versions.len() > 1
             || truth.interrupted.contains_key(&by)
+            || *truth.role(by) == Role::Sweep
+                && jobs.iter().any(|it| truth.interrupted.contains_key(it))
             || jobs.iter().any(|&it| *truth.role(it) != Role::Event)
             || truth.rules.fail_fast
             || component.fail_fast

@@ -29,6 +29,8 @@ pub(super) struct Case<'a> {
     pub since: Timestamp,
     /// When its last gate was opened.
     pub opened: Timestamp,
+    /// A start is judged, not a verdict, so what a need came `after` may yet have failed.
+    pub is_start: bool,
 }
 
 pub(super) fn passed(run: &Run, now: Timestamp) -> bool {
@@ -71,8 +73,11 @@ impl Oracle {
             _ => "gates: action required",
         });
         if gate.lets_through() {
-            // A job may be shown the pull request as it was, but it knows its own event.
-            let since = (record.started_at - world.github.pull_lag).max(record.job.created_at);
+            // A job may be shown the pull request as it was. Only a comment's event does not correct that.
+            let mut since = record.started_at - world.github.pull_lag;
+            if record.job.event != "issue_comment" {
+                since = since.max(record.job.created_at);
+            }
             self.judge_pass(world, gate, self.truth.phases_valid_since(since).cloned().collect());
             if self.truth.features.has(Feature::SinceLastPass) {
                 self.truth.record_passed_ancestors(world);
@@ -89,7 +94,8 @@ impl Oracle {
         for phase in &phases {
             for build in Vec::from_iter(self.truth.builds_of(&phase.subject)) {
                 let since = self.first_gate(world, &phase.subject);
-                let case = Case { world, phase, build, since, opened: gate.created_at };
+                let case =
+                    Case { world, phase, build, since, opened: gate.created_at, is_start: false };
                 match self.objection(case, gate) {
                     Some(objection) => worst = objection,
                     None => {
