@@ -34,7 +34,7 @@ impl PipelineAudit<'_> {
             }
             findings.extend(missing_context(component, pipeline));
             for resource in &pipeline.resources {
-                findings.extend(self.resource_faults(component, pipeline, resource));
+                findings.extend(self.resource_faults(component, resource));
             }
             findings.extend(unknown_aliases(component, pipeline));
         }
@@ -92,13 +92,8 @@ impl PipelineAudit<'_> {
         needs.find(|name| self.rules.id_of(name).is_some_and(runs_source))
     }
 
-    fn resource_faults(
-        &self,
-        component: &Component,
-        pipeline: &RepoPipeline,
-        resource: &PipelineResource,
-    ) -> Vec<String> {
-        let place = pipeline.at(Some(resource.line));
+    fn resource_faults(&self, component: &Component, resource: &PipelineResource) -> Vec<String> {
+        let place = &resource.place;
         let [name, alias] = [&component.name, &resource.alias].map(|it| quoted(it));
         let needed = self.needed_source(component, resource);
         let is_pinned = component.artifacts_from.contains_key(&resource.alias);

@@ -112,6 +112,12 @@ impl BranchFilter {
         (rest, (!targets.is_empty()).then(|| Self::new(&targets, &[])))
     }
 
+    /// Whether some branch of both this and `among` is none of `other`'s. Each pattern is tried as a name.
+    pub fn exceeds(&self, other: &Self, among: &Self) -> bool {
+        let mut names = among.include.iter().chain(&self.include).chain(&other.exclude);
+        names.any(|name| self.admits(name) && among.admits(name) && !other.admits(name))
+    }
+
     pub fn admits_merge_queue(&self) -> bool {
         self.admits(&format!("{QUEUE_BRANCHES}/main/pr-1-0"))
     }

@@ -20,7 +20,7 @@ const ROOT_KEYS: [&str; 9] = [
 ];
 const SHARED_KEYS: [&str; 5] = ["parameters", "variables", "resources", "queue", "continueOnError"];
 /// What an item of `stages`, `jobs` or `steps` starts with.
-const ITEM_KEYS: [&str; 13] = [
+const ITEM_KEYS: [&str; 16] = [
     "stage",
     "job",
     "deployment",
@@ -34,6 +34,9 @@ const ITEM_KEYS: [&str; 13] = [
     "checkout",
     "download",
     "publish",
+    "downloadBuild",
+    "getPackage",
+    "reviewApp",
 ];
 const TRIGGER_PARTS: [&str; 8] =
     ["branches", "paths", "tags", "batch", "autoCancel", "drafts", "include", "exclude"];
@@ -140,6 +143,7 @@ fn classify(path: &str, document: Node) -> FileKind {
 fn is_azure_item(item: &Node) -> bool {
     let mut keys = item.entries().unwrap_or_default().iter().map(|entry| &*entry.key);
     keys.any(|key| ITEM_KEYS.contains(&key) || key.starts_with("${{"))
+        || item.text().is_some_and(|text| text.starts_with("${{"))
 }
 
 fn is_azure_trigger(trigger: &Node) -> bool {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::classify::{self, FileKind};
+use super::file_line::FileLine;
 use super::includes::{self, IncludeGraph, ReadFiles, YamlFile, first_sign};
-use super::pipeline::{FileLine, RepoPipeline};
+use super::pipeline::RepoPipeline;
 use super::pipeline_names::{self, LikelyNames};
 use super::project_pipeline::{ProjectPipeline, TriggerSetting};
 use super::references::{self, FileFinder};
-use super::resources;
 use super::triggers::AzureTrigger;
 use crate::changes::Changes;
 use crate::diagnostic::Diagnostic;
@@ -150,8 +150,11 @@ impl Catalog {
     /// be trusted. Such files are mostly for releases or nightly runs, and Azure's web editor has
     /// their triggers off.
     pub fn has_unknown_triggers(&self, pipeline: &RepoPipeline) -> bool {
-        let is_main_pipeline = self.pipelines.len() == 1
-            || pipeline.file.as_deref().is_some_and(classify::has_default_name);
+        let file = pipeline.file.as_deref().unwrap_or_default();
+        let is_main_pipeline = match pipeline.deploys {
+            Some(_) => classify::has_default_name(file) && !file.contains('/'),
+            None => classify::has_default_name(file) || self.pipelines.len() == 1,
+        };
         match (&pipeline.push, &pipeline.pull_request) {
             _ if pipeline.definition.is_some() => false,
             (AzureTrigger::Implied, AzureTrigger::Implied) => !is_main_pipeline,
@@ -221,7 +224,7 @@ fn describe(root: &Root<'_>, name: String, graph: &IncludeGraph) -> RepoPipeline
         definition: root.definition.cloned(),
         push: trigger("trigger", root.definition.map(|it| &it.push)),
         pull_request: trigger("pr", root.definition.map(|it| &it.pull_request)),
-        resources: root.document.as_ref().map(resources::read).unwrap_or_default(),
+        resources: reached.iter().flat_map(|(_, file)| &file.resources).cloned().collect(),
         is_scheduled: root.document.as_ref().is_some_and(|it| it.get("schedules").is_some()),
         deploys: first_sign(&reached, |file| file.deploys),
         reads_context: first_sign(&reached, |file| file.reads_context),

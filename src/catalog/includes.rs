@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::classify::{self, FileKind};
-use super::pipeline::FileLine;
+use super::file_line::FileLine;
 use super::references::{self, FileFinder, TemplateName};
+use super::resources::{self, PipelineResource};
 use super::signs;
 use crate::text;
 
@@ -28,6 +29,8 @@ pub struct ScannedFile {
     pub deploys: Option<usize>,
     pub reads_context: Option<usize>,
     pub foreign_template: Option<usize>,
+    /// A template that is extended may declare these too.
+    pub resources: Vec<PipelineResource>,
 }
 
 pub fn decoded(bytes: &[u8]) -> String {
@@ -59,6 +62,7 @@ impl IncludeGraph {
                 let mut file = scan(&path, source, is_yaml || references::is_shell(&path), finder);
                 if is_yaml {
                     find_templates(&mut file, &path, source, yaml, finder);
+                    file.resources = resources_in(&path, source);
                 }
                 let templates = file.templates.keys().map(|path| (path.clone(), true));
                 let scripts = file.scripts.iter().map(|path| (path.clone(), false));
@@ -120,6 +124,12 @@ fn scan(path: &str, source: &str, runs_scripts: bool, finder: &FileFinder<'_>) -
     file
 }
 
+fn resources_in(path: &str, source: &str) -> Vec<PipelineResource> {
+    // Most files have none, and need not be parsed again.
+    let document = source.contains("resources").then(|| classify::read_pipeline(source).ok());
+    document.flatten().map(|it| resources::read(path, &it)).unwrap_or_default()
+}
+
 fn find_templates(
     file: &mut ScannedFile,
     path: &str,
@@ -132,19 +142,26 @@ fn find_templates(
     let mut lines = code_lines(source).peekable();
     while let Some((number, line)) = lines.next() {
         let mut found = Vec::new();
-        for name in references::templates_on(line, lines.peek().map_or("", |(_, next)| next)) {
+        let named = references::templates_on(line, lines.peek().map_or("", |(_, next)| next));
+        let may_pass_one = named.is_empty() || line.contains("parameters");
+        for name in named {
             match name {
                 TemplateName::Foreign => _ = file.foreign_template.get_or_insert(number),
                 TemplateName::Local(name) if name.contains("${{") => {
                     let fitting = finder.templates_like(&name, path).into_iter();
                     found.extend(fitting.filter(|it| may_be_template(it)).map(str::to_owned));
                 }
-                TemplateName::Local(name) => found.extend(finder.template(&name, path)),
+                TemplateName::Local(name) => match finder.template(&name, path) {
+                    None if references::is_yaml(&name) => {
+                        file.foreign_template.get_or_insert(number);
+                    }
+                    template => found.extend(template),
+                },
             }
         }
-        if found.is_empty() {
+        if may_pass_one {
             let values = references::yaml_values_on(line);
-            let values = values.filter_map(|name| finder.near(&name, path));
+            let values = values.flat_map(|name| finder.called(&name, path));
             found.extend(values.filter(|it| may_be_template(it)));
         }
         for template in found.into_iter().filter(|template| template != path) {

@@ -5,6 +5,7 @@
 mod branches;
 mod classify;
 mod collect;
+mod file_line;
 mod includes;
 mod pipeline;
 pub mod pipeline_names;
@@ -18,7 +19,8 @@ mod triggers;
 
 pub use branches::BranchFilter;
 pub use collect::Catalog;
-pub use pipeline::{FileLine, RepoPipeline};
+pub use file_line::FileLine;
+pub use pipeline::RepoPipeline;
 pub use project_pipeline::{ProjectPipeline, TriggerSetting, pipelines_of};
 pub use resources::PipelineResource;
 pub use triggers::{AzureTrigger, TriggerFilters, WrittenPath, WrittenPaths};

@@ -1,24 +1,9 @@
 //! One pipeline of the repository.
 
-use std::fmt;
-
+use super::file_line::FileLine;
 use super::project_pipeline::ProjectPipeline;
 use super::resources::PipelineResource;
 use super::triggers::AzureTrigger;
-use crate::text::printable;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FileLine {
-    pub path: String,
-    pub line: Option<usize>,
-}
-
-impl fmt::Display for FileLine {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}", printable(&self.path))?;
-        self.line.map_or(Ok(()), |line| write!(out, ":{line}"))
-    }
-}
 
 #[derive(Debug)]
 pub struct RepoPipeline {
@@ -36,7 +21,7 @@ pub struct RepoPipeline {
     pub deploys: Option<FileLine>,
     /// The first line there that reads `Build.Reason` or `System.PullRequest`.
     pub reads_context: Option<FileLine>,
-    /// The first template that lies in another repository, and so could not be searched.
+    /// The first template that lies in another repository or a submodule, and so could not be searched.
     pub foreign_template: Option<FileLine>,
 }
 

@@ -9,6 +9,8 @@ use crate::changes::Changes;
 
 /// Each value is read to its end, so this keeps an odd line from taking quadratic time.
 const MAX_VALUES_ON_A_LINE: usize = 64;
+/// A name that more files share says nothing of which is meant.
+const MAX_NAMESAKES: usize = 8;
 const SHELL_EXTENSIONS: [&str; 7] = ["sh", "bash", "ps1", "psm1", "cmd", "bat", "zsh"];
 const OTHER_SCRIPT_EXTENSIONS: [&str; 8] = ["py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl"];
 
@@ -122,20 +124,21 @@ fn resolve(name: &str, including: &str) -> Option<String> {
 pub struct FileFinder<'a> {
     files: &'a Changes,
     yaml: Vec<&'a str>,
-    scripts_by_name: HashMap<String, Vec<&'a str>>,
+    /// Scripts and YAML files, by name in lower case.
+    by_name: HashMap<String, Vec<&'a str>>,
 }
 
 impl<'a> FileFinder<'a> {
     pub fn new(files: &'a Changes) -> Self {
-        let mut scripts_by_name: HashMap<_, Vec<_>> = HashMap::new();
-        for path in files.paths().filter(|path| is_script(path)) {
-            scripts_by_name.entry(file_name(path).to_lowercase()).or_default().push(path);
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        for path in files.paths().filter(|path| is_script(path) || is_yaml(path)) {
+            by_name.entry(file_name(path).to_lowercase()).or_default().push(path);
         }
-        Self { files, yaml: files.paths().filter(|path| is_yaml(path)).collect(), scripts_by_name }
+        Self { files, yaml: files.paths().filter(|path| is_yaml(path)).collect(), by_name }
     }
 
     /// The file beside `including`, or else from the root.
-    pub fn near(&self, name: &str, including: &str) -> Option<String> {
+    fn near(&self, name: &str, including: &str) -> Option<String> {
         let mut candidates = [including, ""].into_iter().filter_map(|from| resolve(name, from));
         candidates.find(|path| self.files.contains(path))
     }
@@ -147,6 +150,7 @@ impl<'a> FileFinder<'a> {
 
     /// Every YAML file that a name with expressions could become. A bare expression could be any, and gets none.
     pub fn templates_like(&self, name: &str, including: &str) -> Vec<&'a str> {
+        let name = with_plain_expressions(name);
         let mut pieces = name.split("${{");
         let start = pieces.next().unwrap_or_default();
         let rest = Vec::from_iter(pieces.map(|it| it.split_once("}}").map_or("", |(_, it)| it)));
@@ -174,23 +178,38 @@ impl<'a> FileFinder<'a> {
         let find = |word: &str| {
             let word = word.replace('\\', "/");
             let after_variable = word.rsplit_once('$').map(|(_, rest)| rest.split_once('/'));
-            let name = after_variable.map_or(Some(&*word), |it| it.map(|(_, rest)| rest))?;
+            let name = after_variable.map_or(Some(&*word), |it| it.map(|(_, rest)| rest));
+            let Some(name) = name else { return Vec::new() };
             let name = name.trim_start_matches('/');
             if !is_script(name) {
                 let is_command = word.contains('/') && !file_name(name).contains('.');
-                return self.near(name, including).filter(|_| is_command);
+                return Vec::from_iter(self.near(name, including).filter(|_| is_command));
             }
-            self.near(name, including).or_else(|| self.only_script_ending_in(name))
+            self.called(name, including)
         };
         let words = line.split(is_separator).filter(|word| word.contains(['.', '/']));
-        words.filter_map(find).collect()
+        words.flat_map(find).collect()
     }
 
-    fn only_script_ending_in(&self, name: &str) -> Option<String> {
-        let end = format!("/{}", name.rsplit("./").next()?.to_lowercase());
-        let namesakes = self.scripts_by_name.get(file_name(&end))?.iter();
-        let mut fitting = namesakes.filter(|it| format!("/{}", it.to_lowercase()).ends_with(&end));
-        let first = fitting.next()?;
-        fitting.next().is_none().then(|| (*first).to_owned())
+    /// The files that `name` may mean, where it can start from a working folder or another template's.
+    pub fn called(&self, name: &str, including: &str) -> Vec<String> {
+        if let Some(near) = self.near(name, including) {
+            return vec![near];
+        }
+        let end = format!("/{}", name.rsplit("./").next().unwrap_or(name).to_lowercase());
+        let namesakes = self.by_name.get(file_name(&end)).into_iter().flatten();
+        let fitting = namesakes.filter(|it| format!("/{}", it.to_lowercase()).ends_with(&end));
+        let fitting = Vec::from_iter(fitting.take(MAX_NAMESAKES + 1).map(|it| it.to_string()));
+        if fitting.len() > MAX_NAMESAKES { Vec::new() } else { fitting }
+    }
+}
+
+/// Spells out a `format('a/{0}.yml', b)`, and takes a `..` after an expression into that.
+fn with_plain_expressions(name: &str) -> String {
+    let pattern = name.split_once("format(").and_then(|(_, rest)| rest.split('\'').nth(1));
+    match (pattern, name.rsplit_once("/../")) {
+        (Some(pattern), _) => pattern.replace('}', "}}").replace('{', "${{"),
+        (None, Some((before, after))) if before.contains("${{") => format!("${{{{ }}}}/{after}"),
+        _ => name.to_owned(),
     }
 }

@@ -3,6 +3,7 @@
 //! See <https://learn.microsoft.com/azure/devops/pipelines/yaml-schema/resources-pipelines-pipeline>.
 
 use super::branches::BranchFilter;
+use super::file_line::FileLine;
 use super::triggers::is_off;
 use crate::yaml::Node;
 
@@ -12,11 +13,11 @@ pub struct PipelineResource {
     /// As Azure knows it: a name, or `\folder\name`.
     pub source: String,
     pub project: Option<String>,
-    pub line: usize,
+    pub place: FileLine,
     /// The branches on which the source's success starts this pipeline, if it does.
     pub completion_trigger: Option<BranchFilter>,
-    /// The completion trigger also asks for tags on the source's run.
-    pub trigger_needs_tags: bool,
+    /// The completion trigger also asks for tags or stages of the source's run.
+    pub trigger_has_conditions: bool,
     pub has_version: bool,
     /// It takes the newest run of one branch, or with some tags, and not of all.
     pub is_filtered: bool,
@@ -26,7 +27,7 @@ pub struct PipelineResource {
     pub is_upstream_sure: bool,
 }
 
-pub fn read(document: &Node) -> Vec<PipelineResource> {
+pub fn read(path: &str, document: &Node) -> Vec<PipelineResource> {
     let listed = document.get("resources").and_then(|resources| resources.get("pipelines"));
     let read_one = |resource: &Node| {
         let part = |key| resource.get(key).filter(|part| !part.is_null());
@@ -38,9 +39,10 @@ pub fn read(document: &Node) -> Vec<PipelineResource> {
             source: text("source").unwrap_or_else(|| alias.clone()),
             alias,
             project: text("project"),
-            line: resource.span.line,
+            place: FileLine { path: path.to_owned(), line: Some(resource.span.line) },
             completion_trigger: trigger.map(|trigger| branches(trigger).unwrap_or_default()),
-            trigger_needs_tags: trigger.is_some_and(|trigger| trigger.get("tags").is_some()),
+            trigger_has_conditions: trigger
+                .is_some_and(|it| it.get("tags").or(it.get("stages")).is_some()),
             has_version: part("version").is_some(),
             is_filtered: part("branch").or(part("tags")).is_some(),
             upstream: None,

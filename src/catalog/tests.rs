@@ -71,6 +71,15 @@ fn a_template_is_found_however_it_is_included() {
         ),
         ("steps:\n- template: t/os-${{ parameters.os }}.yml", "ci/t/os-linux.yml ci/t/os-mac.yml"),
         ("steps:\n- template: ${{ variables.root }}/d.yml", "eng/d.yml"),
+        ("steps:\n- template: ${{ variables.root }}/../eng/d.yml", "eng/d.yml"),
+        (
+            "steps:\n- template: ${{ format('t/os-{0}.yml', x) }}",
+            "ci/t/os-linux.yml ci/t/os-mac.yml",
+        ),
+        (
+            "extends:\n  template: /eng/d.yml\n  parameters: {build: os-mac.yml}",
+            "ci/t/os-mac.yml eng/d.yml",
+        ),
         (
             "parameters:\n- {name: t, default: /eng/d.yml}\nsteps:\n- template: ${{ parameters.t }}",
             "eng/d.yml",
@@ -115,6 +124,24 @@ fn signs_are_found_through_templates_and_scripts_at_any_depth_and_round_cycles()
     });
     let expected = ["t/two.yml:4 - t/two.yml:5", "- eng/lib/git.ps1:2 -", "tools/tool.py:1 - -"];
     assert_eq!(Vec::from_iter(signs), expected);
+}
+
+#[test]
+fn what_a_step_may_run_is_searched_and_a_template_that_is_not_tracked_counts_as_foreign() {
+    let (_, catalog) = catalog_of(
+        &[
+            ("a/build.sh", "make"),
+            ("b/build.sh", "echo $BUILD_REASON"),
+            (
+                "p.yml",
+                "pr: none\nsteps:\n- {script: ./build.sh, workingDirectory: b}\n- template: module/t.yml",
+            ),
+        ],
+        None,
+    );
+    let RepoPipeline { reads_context, foreign_template, .. } = &catalog.pipelines[0];
+    let signs = [reads_context, foreign_template].map(|it| it.as_ref().unwrap().to_string());
+    assert_eq!(signs, ["b/build.sh:1", "p.yml:4"]);
 }
 
 #[test]

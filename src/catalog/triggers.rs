@@ -53,7 +53,9 @@ impl AzureTrigger {
         let branches =
             part("branches").or(Some(node).filter(|_| is_list || part("exclude").is_some()));
         // With `tags` and no `branches`, only tags start it, whatever its `paths` are.
-        if is_off(node) || part("tags").is_some() && branches.is_none() {
+        let names_branches =
+            branches.into_iter().flat_map(both_lists).flatten().any(|it| !it.is_null());
+        if is_off(node) || part("tags").is_some() && !names_branches {
             return Self::Off { line };
         }
         let included = branches.into_iter().flat_map(|filter| both_lists(filter)[0]);

@@ -103,8 +103,12 @@ fn conditions_when_pinned(
         return Err("this pipeline takes no runs");
     } else if pipeline.reads_context.is_some() {
         return Err("only a manual run can be, and this pipeline reads the run's reason");
-    } else if resource.trigger_needs_tags {
-        return Err("its trigger asks for tags");
+    } else if pipeline.foreign_template.is_some() {
+        return Err(
+            "only a manual run can be, and a template that could not be searched may release in one",
+        );
+    } else if resource.trigger_has_conditions {
+        return Err("its trigger asks for tags or stages");
     } else if source.deploys.is_some() {
         return Err("that one deploys, and would run whenever this does");
     }
@@ -146,12 +150,6 @@ fn pin(
         let project = resource.project.as_ref().map(|it| format!(" of the project {}", quoted(it)));
         let source = quoted(&resource.source) + &project.unwrap_or_default();
         let text = format!("the pipeline {source} was taken to be {}", quoted(&upstream));
-        component.doubt(DraftKey::ArtifactsFrom, text);
-    }
-    if let Some(location) = &pipeline.foreign_template {
-        let text = format!(
-            "its run is `Manual`, and the template at {location} could not be searched for what that changes"
-        );
         component.doubt(DraftKey::ArtifactsFrom, text);
     }
     if resource.completion_trigger.is_some() {

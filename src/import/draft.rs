@@ -172,7 +172,12 @@ fn hand_over(component: &mut DraftComponent, pipeline: &RepoPipeline) {
     let batches = pipeline.push.filters().is_some_and(|it| it.batches);
     let takes_every_branch =
         pushed_branches(&pipeline.push).is_some_and(|it| it.include.iter().any(|name| name == "*"));
+    let has_paths = pipeline.push.filters().is_some_and(|it| it.paths.is_some());
     let losses = [
+        (
+            component.runs_on(Event::Push) && has_paths && pipeline.deploys.is_some(),
+            "it deploys, and a push that changes its file or its rules runs it, so merging this draft will",
+        ),
         (takes_pushes && batches, "`batch` cannot be kept: each push gets its own run"),
         (
             pulls.is_some_and(|it| it.keeps_superseded_runs),

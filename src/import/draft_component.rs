@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::conditions::{Conditions, pushed_branches};
 use super::trigger_paths::DraftPaths;
-use crate::catalog::{AzureTrigger, Catalog, RepoPipeline};
+use crate::catalog::{AzureTrigger, BranchFilter, Catalog, RepoPipeline};
 use crate::changes::Changes;
 use crate::matcher::exactly;
 use crate::rules::{Event, Pipeline};
@@ -65,12 +65,13 @@ impl DraftComponent {
         component.when = Conditions::new(push, pr);
 
         let gains_branches = component.when.as_ref().zip(pushed_branches(push));
-        let gains_branches = gains_branches.is_some_and(|(when, pushed)| {
-            dispatched_pushes.iter().any(|it| when.branches.admits(it) && !pushed.admits(it))
-        });
+        let dispatched = BranchFilter { include: dispatched_pushes.to_vec(), exclude: Vec::new() };
+        let gains_branches = gains_branches
+            .is_some_and(|(when, pushed)| when.branches.exceeds(&pushed, &dispatched));
         let gains_pushes = gains_branches || paths.widens_pushes && pushed_branches(push).is_some();
         // A pipeline that reads the run's reason often does so to publish on pushes alone.
         let may_deploy = pipeline.deploys.as_ref().or(pipeline.reads_context.as_ref());
+        let may_deploy = may_deploy.or(pipeline.foreign_template.as_ref());
         if let Some(sign) = may_deploy.filter(|_| gains_pushes) {
             // One component has one set of filters, and no deployment may get wider ones.
             push = &AzureTrigger::Off { line: None };
@@ -79,7 +80,7 @@ impl DraftComponent {
             }
             component.when = Conditions::new(push, pr);
             let text = format!(
-                "it may deploy ({sign}) and its triggers differ, so pushes stay with its own `trigger`"
+                "it may deploy ({sign}), and would get more pushes here, so those stay with its own `trigger`"
             );
             component.doubt(DraftKey::When, text);
         }

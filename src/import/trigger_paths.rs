@@ -47,8 +47,10 @@ impl DraftPaths {
                 (PathFilters::everything(), Some("it has no path filter, so every file selects it"))
             }
         };
-        doubts.extend(doubt.map(|text| (None, text.to_owned())));
         let patterns = filters.patterns(files, &mut doubts);
+        // A doubtful filter is always read so that it selects more.
+        widens_pushes |= !doubts.is_empty() && push.filters().is_some_and(|it| it.paths.is_some());
+        doubts.extend(doubt.map(|text| (None, text.to_owned())));
         Self { patterns, doubts, widens_pushes }
     }
 }

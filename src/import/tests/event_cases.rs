@@ -17,6 +17,7 @@ fn a_pipeline_runs_only_for_the_events_and_branches_that_started_it() {
         ("{branches: {exclude: ['*']}}", "{branches: {include: ['*'], exclude: ['*']}}", ""),
         ("{tags: {include: [v*]}}", "none", ""),
         ("{tags: {include: [v*]}, paths: {include: [a]}}", "none", ""),
+        ("{tags: {include: [v*]}, branches: {include: }}", "none", ""),
         ("[refs/tags/*]", "none", ""),
         ("{branches: {include: [refs/tags/v*]}}", "[main]", "pull_request:main"),
         ("{branches: {include: [main, refs/tags/v*]}, tags: [v*]}", "none", "push:main"),
@@ -53,21 +54,39 @@ fn a_file_without_triggers_runs_only_if_it_is_plainly_the_main_pipeline() {
         assert_eq!(occasions(&text, "p"), expected, "{rest}");
     }
     assert_eq!(occasions(&drafted(&[("ci.yml", body)]), "ci"), "pull_request merge_group push");
+    for (path, runs) in [("azure-pipelines.yml", true), ("samples/azure-pipelines.yml", false)] {
+        let text = drafted(&[(path, DEPLOYMENT)]);
+        assert_eq!(!occasions(&text, "azure-pipelines").is_empty(), runs, "{path}");
+    }
 }
 
 #[test]
 fn a_deployment_never_gets_the_wider_filters_of_its_pull_requests() {
-    let other = ("other.yml", "trigger: [dev]\npr: none");
+    let other = ("other.yml", "trigger: [dev, rel/*]\npr: none");
     for (triggers, expected) in [
         ("trigger: [main]\npr: [main]", "pull_request:main push:main"),
         ("trigger: [main]\npr: [main, dev]", "pull_request:main,dev"),
         ("trigger: {branches: [main], paths: [a]}\npr: [main]", "pull_request:main"),
+        ("trigger: [main]\npr: [main, rel/7/x]", "pull_request:main,rel/7/x"),
+        ("trigger: {include: [rel/*], exclude: [rel/7/x]}\npr: [rel/*]", "pull_request:rel/7/x"),
+        ("trigger: {branches: [main], paths: {exclude: [docs/*]}}\npr: none", ""),
     ] {
-        with_draft(&[("p.yml", &format!("{triggers}\n{DEPLOYMENT}")), other], false, |draft| {
-            assert_eq!(occasions(&rules_text(draft), "p"), expected, "{triggers}");
-            let keeps_pushes = !draft.components[1].edits.concat().contains("trigger: none");
-            assert_eq!(keeps_pushes, !expected.contains("push"), "{triggers}");
-        });
+        for body in [DEPLOYMENT, "extends: {template: ship.yml@elsewhere}"] {
+            with_draft(&[("p.yml", &format!("{triggers}\n{body}")), other], false, |draft| {
+                assert_eq!(occasions(&rules_text(draft), "p"), expected, "{triggers}");
+                let keeps_pushes = !draft.components[1].edits.concat().contains("trigger: none");
+                assert_eq!(keeps_pushes, !expected.contains("push"), "{triggers}");
+            });
+        }
+    }
+}
+
+#[test]
+fn the_summary_warns_that_merging_the_draft_runs_a_deployment() {
+    for (paths, warns) in [(", paths: [src]", true), ("", false)] {
+        let pipeline = format!("trigger: {{branches: [main]{paths}}}\npr: none\n{DEPLOYMENT}");
+        let said = with_draft(&[("p.yml", &pipeline)], false, summary);
+        assert_eq!(said.contains("merging this draft"), warns, "{said}");
     }
 }
 

@@ -39,6 +39,8 @@ fn a_resource_is_pinned_where_that_runs_nothing_on_a_new_event() {
         ("trigger: [dev]\npr: none", "trigger: true", false, "push:dev"),
         (OFF, "trigger: {branches: [dev]}", false, ""),
         (OFF, "trigger: {tags: [verified]}", false, ""),
+        (OFF, "trigger: {stages: [Sign]}", false, ""),
+        (&format!("{OFF}\nextends: {{template: ship.yml@far}}"), "trigger: true", false, ""),
         (OFF, "trigger: none", false, ""),
         (reads, "trigger: true", false, ""),
     ] {
@@ -51,6 +53,16 @@ fn a_resource_is_pinned_where_that_runs_nothing_on_a_new_event() {
             assert_eq!(removes_trigger, is_pinned && !rest.contains("none"), "{start} with {rest}");
         });
     }
+}
+
+#[test]
+fn a_resource_that_a_template_declares_is_pinned_too() {
+    let text = drafted(&[
+        ("app.yml", "trigger: none\npr: [main]\nextends: {template: templates/x.yml}"),
+        ("lib.yml", LIB),
+        ("templates/x.yml", &with_resource("steps: [download: up]", "lib", "")),
+    ]);
+    assert_eq!(pins(&text, "app"), ["lib"]);
 }
 
 #[test]
