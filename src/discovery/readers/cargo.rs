@@ -50,6 +50,14 @@ pub fn read(manifests: &[Manifest<'_>], found: &mut Collector<'_>) {
     for (&folder, file) in files.iter().filter(|(_, file)| file.package().is_some()) {
         let project = found.project(file.manifest.path);
         let workspace = file.workspace_root(&files);
+        for source in file.sources() {
+            let path = source.get_ref().as_str().and_then(|path| resolve(folder, path));
+            if let Some(path) = path.filter(|path| within(folder, path).is_none()) {
+                // Its modules lie beside it.
+                let to = found.tracked(parent(&path)).or_else(|| found.tracked(&path));
+                found.edge(project, to, file.manifest.location(source.span().start));
+            }
+        }
         for (name, value) in file.dependencies() {
             let at = file.manifest.location(value.span().start);
             let inherits = value.get_ref().get("workspace").is_some();
@@ -105,6 +113,14 @@ impl<'a> CargoFile<'a> {
         let targets = entries(self.get(&["target"])).map(|(_, target)| target.get_ref());
         let tables = std::iter::once(&self.document).chain(targets);
         tables.flat_map(|table| SECTIONS.iter().flat_map(|section| entries(table.get(*section))))
+    }
+
+    /// The files that its targets and its build script start from, where it names them.
+    fn sources(&self) -> impl Iterator<Item = &TomlValue<'a>> {
+        let lists = ["bin", "test", "bench", "example"].map(|key| self.get(&[key]));
+        let listed = lists.into_iter().filter_map(|list| list?.get_ref().as_array()).flatten();
+        let paths = listed.chain(self.get(&["lib"])).filter_map(|it| it.get_ref().get("path"));
+        paths.chain(self.get(&["package", "build"]))
     }
 
     fn path_of(&self, dependency: &TomlValue<'_>) -> Option<String> {

@@ -78,10 +78,16 @@ pub fn read(manifests: &[Manifest<'_>], found: &mut Collector<'_>) {
     }
     for package in packages.values() {
         let lines = package.manifest.json_lines();
+        let root = package.workspace.and_then(|root| packages.get(&*child(root, PACKAGE)));
+        let root = root.unwrap_or(package);
         for section in SECTIONS {
             for (name, wanted) in package.json[section].as_object().into_iter().flatten() {
                 let wanted = wanted.as_str().unwrap_or_default().trim();
-                if let Some(to) = package.dependency(name, wanted, &by_name, found) {
+                let replaced =
+                    root.overrides(name).and_then(|it| root.dependency(name, it, &by_name, found));
+                if let Some(to) =
+                    replaced.or_else(|| package.dependency(name, wanted, &by_name, found))
+                {
                     let line = lines.get(&[section, name.as_str()]).copied().unwrap_or(1);
                     let from = found.project(package.manifest.path);
                     found.edge(from, to, (package.manifest.path, line));
@@ -120,6 +126,14 @@ impl<'a> Package<'a> {
             globs: list.iter().filter_map(|glob| Some(glob.as_str()?.to_owned())).collect(),
             declared: (self.manifest.path, line.unwrap_or(1)),
         })
+    }
+
+    /// What it installs in place of a package, for its whole workspace.
+    fn overrides(&self, name: &str) -> Option<&str> {
+        let json = &self.json;
+        let tables = [&json["overrides"], &json["resolutions"], &json["pnpm"]["overrides"]];
+        let mut tables = tables.into_iter().filter_map(Value::as_object);
+        tables.find_map(|it| it.get(name).or_else(|| it.get(&format!("**/{name}")))?.as_str())
     }
 
     /// What in the repository an entry of its dependencies names, if anything.

@@ -227,6 +227,40 @@ fn msbuild_references_may_be_made_from_other_items() {
 }
 
 #[test]
+fn each_value_that_a_condition_can_give_an_msbuild_property_counts() {
+    let app = r#"<Project><PropertyGroup>
+  <Name>a</Name><Name Condition="x">b</Name><Name Condition="y">gone</Name><Name Condition="z">c</Name>
+</PropertyGroup><ItemGroup><ProjectReference Include="../$(Name)/p.csproj"/></ItemGroup></Project>"#;
+    assert_snapshot!(edges(&[
+        ("app/p.csproj", app),
+        ("a/p.csproj", "<Project/>"),
+        ("b/p.csproj", "<Project/>"),
+        ("c/p.csproj", "<Project/>"),
+    ]), @r"
+    app -> a (app/p.csproj:3)
+    app -> b (app/p.csproj:3)
+    app -> c (app/p.csproj:3)
+    ");
+}
+
+#[test]
+fn an_override_a_source_file_or_a_property_can_make_a_dependency() {
+    let cmake = "add_library(d)\nset_property(TARGET d APPEND PROPERTY LINK_LIBRARIES e)";
+    assert_snapshot!(edges(&[
+        ("a/package.json", r#"{"dependencies": {"b": "1"}, "resolutions": {"b": "portal:../b"}}"#),
+        ("b/package.json", "{}"),
+        ("c/Cargo.toml", "[package]\n[lib]\npath = '../common/lib.rs'\n[[bin]]\npath = 'main.rs'"),
+        ("common/lib.rs", ""),
+        ("d/CMakeLists.txt", cmake),
+        ("e/CMakeLists.txt", "add_library(e)"),
+    ]), @r"
+    a -> b (a/package.json:1)
+    c -> common (c/Cargo.toml:3)
+    d -> e (d/CMakeLists.txt:2)
+    ");
+}
+
+#[test]
 fn a_graph_that_cannot_be_used_is_refused_with_the_fix() {
     for (text, words) in [
         ("", r#"write JSON such as {"apps/web""#),

@@ -97,6 +97,13 @@ impl<'a> Targets<'a> {
                 mentions.extend(path(first).map(Mention::Script));
             }
             _ => {
+                // As in `set_property` and `set_target_properties`. No other word there is a target.
+                let is_links = |word: &String| word.ends_with("LINK_LIBRARIES");
+                if let Some(at) =
+                    rest.iter().position(is_links).filter(|_| name.starts_with("set_"))
+                {
+                    mentions.extend(linked(&rest[at + 1..]));
+                }
                 for (keyword, value) in arguments.iter().zip(rest) {
                     match &**keyword {
                         "NAMESPACE" => {

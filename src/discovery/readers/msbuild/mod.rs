@@ -22,11 +22,13 @@ use crate::matcher::{LeadingFolders, Matcher, Pattern, escape};
 use crate::text::quoted;
 
 const MAX_IMPORT_DEPTH: usize = 32;
+/// A project is read once for each value that conditions can give a property, up to this many.
+const MAX_CHOICES: usize = 5;
 
 pub fn wants(name: &str) -> bool {
     let extension = extension(name);
     is_project(name)
-        || ["props", "targets", "projitems", "vcxitems"]
+        || ["props", "targets", "projitems", "vcxitems", "msbuild"]
             .iter()
             .any(|it| it.eq_ignore_ascii_case(extension))
 }
@@ -64,16 +66,22 @@ pub fn read(manifests: &[Manifest<'_>], found: &mut Collector<'_>) {
         files.by_name.entry(file_name(lowered)).or_default().push(lowered);
     }
     for manifest in manifests.iter().filter(|manifest| is_project(manifest.path)) {
-        let mut evaluation = Evaluation {
-            files: &files,
-            project: manifest.path,
-            unit: found.project(manifest.path),
-            properties: Properties::new(found.tree, manifest.path),
-            imported: HashSet::new(),
-            references: Vec::new(),
-            items: Vec::new(),
-        };
-        evaluation.run(found);
+        for choice in 0..MAX_CHOICES {
+            let mut evaluation = Evaluation {
+                files: &files,
+                project: manifest.path,
+                unit: found.project(manifest.path),
+                properties: Properties::new(found.tree, manifest.path, choice),
+                imported: HashSet::new(),
+                references: Vec::new(),
+                items: Vec::new(),
+            };
+            evaluation.run(found);
+            let can_vary = evaluation.references.iter().any(|(include, _)| include.contains('('));
+            if !can_vary || !evaluation.properties.has_another_choice() {
+                break;
+            }
+        }
     }
 }
 
@@ -130,7 +138,12 @@ impl<'a> Evaluation<'a> {
         for &(include, at) in &self.references {
             for item in &items.expand(include, at.0) {
                 let targets = self.files.find(folder, item);
-                if item.contains(UNKNOWN) && targets.len() != 1 {
+                let is_unknown = item.contains(UNKNOWN) && targets.len() != 1;
+                // Most other choices are defaults that never apply, and name nothing.
+                if !self.properties.is_first_choice() && (is_unknown || targets.is_empty()) {
+                    continue;
+                }
+                if is_unknown {
                     let reason = format!("only a build can tell what {} names", quoted(include));
                     found.skip(at.0, Some(at.1), reason);
                 } else if targets.is_empty() && !item.contains('*') {

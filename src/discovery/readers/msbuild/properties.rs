@@ -18,19 +18,36 @@ pub struct Properties<'a> {
     project: &'a str,
     /// By name in lower case.
     values: HashMap<&'a str, String>,
+    /// How many conditional values each has been offered in place of a known one.
+    alternatives: HashMap<&'a str, usize>,
+    /// Which of those is taken, counted from 1. With 0, none is.
+    choice: usize,
 }
 
 impl<'a> Properties<'a> {
-    pub fn new(tree: &'a Tree<'a>, project: &'a str) -> Self {
-        Self { tree, project, values: HashMap::new() }
+    pub fn new(tree: &'a Tree<'a>, project: &'a str, choice: usize) -> Self {
+        Self { tree, project, values: HashMap::new(), alternatives: HashMap::new(), choice }
     }
 
-    /// Most conditions only supply a default, so a conditional value replaces no known one.
+    pub fn is_first_choice(&self) -> bool {
+        self.choice == 0
+    }
+
+    pub fn has_another_choice(&self) -> bool {
+        self.alternatives.values().any(|&count| count > self.choice)
+    }
+
+    /// No condition is evaluated, so a conditional value replaces a known one only if it is the chosen one.
     pub fn set(&mut self, name: &'a str, value: &str, is_conditional: bool, file: &str) {
         let is_known = |value: &String| !value.is_empty() && !value.contains(UNKNOWN);
-        if !(is_conditional && self.values.get(name).is_some_and(is_known)) {
-            self.values.insert(name, self.expand(value, file));
+        if is_conditional && self.values.get(name).is_some_and(is_known) {
+            let count = self.alternatives.entry(name).or_default();
+            *count += 1;
+            if *count != self.choice {
+                return;
+            }
         }
+        self.values.insert(name, self.expand(value, file));
     }
 
     /// `file` is the one that holds the text.
