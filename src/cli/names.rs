@@ -17,7 +17,7 @@ use crate::text::quoted;
 
 /// Each look-up in the history may take seconds. After this many odd names were all real, the rest are trusted.
 const MOST_LOOKUPS: usize = 10;
-const SEPARATORS: [char; 5] = [' ', '\t', ',', ';', ':'];
+const SEPARATORS: [char; 6] = [' ', '\t', ',', ';', ':', '|'];
 const WRAPPERS: [char; 9] = ['"', '\'', '`', '[', ']', '(', ')', '<', '>'];
 
 /// Whether a name can hold anything besides itself.
@@ -226,6 +226,8 @@ impl<'a> Checkout<'a> {
             return true;
         }
         let name = if has_drive(name) { &name[2..] } else { name };
+        // A step's output spells its line breaks out.
+        let name = &*name.replace("%0A", ",").replace("\\n", ",");
         let words = name.split(SEPARATORS).map(|word| word.trim_matches(WRAPPERS));
         let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
         let Some(first) = words.first().filter(|first| **first != name) else { return false };
