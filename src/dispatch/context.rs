@@ -13,7 +13,7 @@ use crate::github::GitHub;
 use crate::net::{Base, Net};
 use crate::sha::Sha;
 use crate::systems::Systems;
-use crate::time::{HOUR, later};
+use crate::time::later;
 
 /// How many calls go to one service at a time.
 pub(super) const WIDTH: usize = 10;
@@ -79,8 +79,7 @@ impl Context {
             workflow_run: self.workflow_run,
             attempt: self.attempt,
             nonce: Digest::of([self.net.random().to_string()]),
-            // Past its wait, a job may still sit out a rate limit.
-            until: later(self.net.deadline.max(self.net.now()), 2 * HOUR),
+            until: later(self.net.deadline.max(self.net.now()), Owner::OVERSTAY),
             detached: false,
         }
     }

@@ -29,17 +29,13 @@ pub(super) async fn write(
         Need::Vital if context.mode == Mode::Sweep => |call| call,
         Need::Vital => Call::last,
     };
-    match context.github.statuses.create(&site.head, &site.name, status, effort).await {
-        Err(error) if matches!(error.status(), Some(403 | 404)) => {
-            if context.writes_statuses.replace(false) {
-                context.net.log.warning(
-                    "The gate has no commit status, so GitHub may not count it after a label or an edit. Add `statuses: write` to this job's permissions.",
-                );
-            }
-            Ok(())
-        }
-        other => other,
+    let may_write = context.github.statuses.create(&site.head, &site.name, status, effort).await?;
+    if !may_write && context.writes_statuses.replace(false) {
+        context.net.log.warning(
+            "The gate has no commit status, so GitHub may not count it after a label or an edit. Add `statuses: write` to this job's permissions.",
+        );
     }
+    Ok(())
 }
 
 /// `None` if the commit has none of the gate's name, in which GitHub ignores case.

@@ -34,7 +34,7 @@ pub use ownership::{OwnGate, Ownership, Proof};
 pub use pull::{Pull, Superseded};
 pub use record::{DetailLevel, Drafts, Options, PerRunChecks, Since};
 pub use record::{Ledger, Owner, Record, RetryRequest, RulesFrom, RulesSource};
-pub use status::{CommitStatus, StatusState};
+pub use status::{CommitStatus, StatusState, gate_to_repeat};
 pub use subject::{Key, Origin, Subject};
 pub use tracked_run::TrackedRun;
 pub use tracker::{SystemName, Tracker};

@@ -1,6 +1,7 @@
 //! What a gate remembers. It travels in a hidden comment in the check's text.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
@@ -12,6 +13,7 @@ use super::waiver::Waiver;
 use crate::digest::Digest;
 use crate::schedule::CancelReason;
 use crate::sha::Sha;
+use crate::time::{HOUR, earlier, later};
 
 const OPENING: &str = "<!-- dispatch-azure-ci record 1 ";
 const CLOSING: &str = " -->";
@@ -87,6 +89,17 @@ pub struct Owner {
     /// It has left the gate to the sweep.
     #[serde(default, skip_serializing_if = "is_default")]
     pub detached: bool,
+}
+
+impl Owner {
+    /// Past its wait, a job may still sit out a rate limit.
+    pub const OVERSTAY: Duration = HOUR.saturating_mul(2);
+
+    /// Whether it still has the gate, although its wait ends within `margin` of `now`.
+    pub fn is_leaving(&self, now: Timestamp, margin: Duration) -> bool {
+        let wait_ends = earlier(self.until, Self::OVERSTAY);
+        !self.detached && (earlier(now, margin)..later(now, margin)).contains(&wait_ends)
+    }
 }
 
 /// The inputs that stay with the gate, whichever job continues it.

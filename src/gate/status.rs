@@ -50,6 +50,14 @@ impl CommitStatus {
     }
 }
 
+/// The newest of `gates`, unless it passed before the event of a job that got no further than the
+/// status, such as a label that selects more. `opener` is the workflow run that the status links.
+pub fn gate_to_repeat(gates: &[GateCheck], opener: Option<u64>) -> Option<&GateCheck> {
+    let mut owners = gates.iter().filter_map(|gate| Some(gate.record.as_ref()?.owner.workflow_run));
+    let has_its_gate = opener.is_none_or(|job| owners.any(|owner| owner == job));
+    gates.last().filter(|gate| has_its_gate || !gate.conclusion.is_some_and(Conclusion::passes))
+}
+
 #[cfg(test)]
 mod tests {
     use super::StatusState::{Failure, Pending, Success};

@@ -81,6 +81,11 @@ impl TrackedRun {
         self.run.as_ref().map(|run| run.mark.attempt).max(forced).unwrap_or(0)
     }
 
+    /// To people, a restart by hand is an attempt too.
+    pub fn attempts_shown(&self) -> u32 {
+        self.attempts().saturating_add(self.notes().restarts)
+    }
+
     fn notes(&self) -> AttemptNotes {
         self.notes.of(self.attempts())
     }
@@ -490,12 +495,11 @@ impl TrackedRun {
             cancelled_for: self.notes().cancelled_for,
             given: run.and_then(|run| run.mark.given),
             is_triggered: run.is_some_and(|run| run.is_triggered),
-            retry: RetryRequest::Nothing,
             restarts: self.notes().restarts,
             restarted: self.notes().restarted,
             must_rebuild: self.notes().must_rebuild,
-            failed_before: None,
             is_waived: self.is_waived(),
+            ..LedgerEntry::default()
         }
     }
 }

@@ -29,7 +29,14 @@ pub struct GitHubClient {
     pub(super) credential: GitHubCredential,
     /// By URL, the last reply to something that is polled.
     polled: RefCell<HashMap<Url, Reply>>,
-    quota: Cell<Option<u64>>,
+    quota: Cell<Option<RemainingQuota>>,
+}
+
+/// How many requests were left of the hour's quota, at the job's first reply and at its last.
+#[derive(Clone, Copy)]
+pub struct RemainingQuota {
+    pub at_first: u64,
+    pub now: u64,
 }
 
 /// GitHub understood a request and said no.
@@ -68,7 +75,7 @@ impl GitHubClient {
         &self.service.clock
     }
 
-    pub fn remaining_quota(&self) -> Option<u64> {
+    pub fn remaining_quota(&self) -> Option<RemainingQuota> {
         self.quota.get()
     }
 
@@ -173,8 +180,12 @@ impl GitHubClient {
             let again = call.clone().doubting(|it| it.status == 401 || is_not_from_github(it));
             reply = self.follow(again, self.authorization(&call).await?.as_ref()).await?;
         }
-        let remaining = reply.header("x-ratelimit-remaining").and_then(|text| text.parse().ok());
-        self.quota.set(remaining.or(self.quota.get()));
+        if let Some(now) =
+            reply.header("x-ratelimit-remaining").and_then(|it| it.parse::<u32>().ok())
+        {
+            let at_first = self.quota.get().map_or(now.into(), |quota| quota.at_first);
+            self.quota.set(Some(RemainingQuota { at_first, now: now.into() }));
+        }
         self.accepted(&call, reply).await
     }
 
@@ -290,6 +301,6 @@ impl GitHubClient {
 }
 
 /// A maintenance page, or a gateway's "not found". GitHub's own is always JSON.
-fn is_not_from_github(reply: &Reply) -> bool {
+pub(super) fn is_not_from_github(reply: &Reply) -> bool {
     reply.is_success() && reply.is_html() || reply.status == 404 && !reply.value().is_object()
 }

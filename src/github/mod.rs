@@ -19,6 +19,7 @@ pub use auth::GitHubCredential;
 pub use check_state::{CheckState, Output, Progress};
 pub use checks::{Check, UpdateError};
 use client::GitHubClient;
+pub use client::RemainingQuota;
 pub use diff::Diff;
 pub use rules_edit::RulesAt;
 
@@ -53,8 +54,8 @@ impl GitHub {
         self.client.clock()
     }
 
-    /// How many requests were left of this hour's quota at the last reply. `None` where there is no limit.
-    pub fn remaining_quota(&self) -> Option<u64> {
+    /// `None` where there is no limit.
+    pub fn remaining_quota(&self) -> Option<RemainingQuota> {
         self.client.remaining_quota()
     }
 

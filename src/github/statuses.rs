@@ -1,14 +1,15 @@
 //! Commit statuses.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use octocrab::models;
 use serde::Deserialize;
 
-use super::client::GitHubClient;
+use super::client::{GitHubClient, is_not_from_github};
 use crate::error::Result;
 use crate::gate::{CommitStatus, StatusState};
-use crate::net::Call;
+use crate::net::{Call, Reply};
 use crate::sha::Sha;
 
 /// Of 100 names each.
@@ -16,11 +17,12 @@ const MOST_PAGES: u64 = 10;
 
 pub struct StatusesApi {
     client: Rc<GitHubClient>,
+    has_written: Cell<bool>,
 }
 
 impl StatusesApi {
     pub(super) fn new(client: Rc<GitHubClient>) -> Self {
-        Self { client }
+        Self { client, has_written: Cell::new(false) }
     }
 
     /// The latest of each name. Nothing waits long for them.
@@ -56,14 +58,14 @@ impl StatusesApi {
         Ok(statuses)
     }
 
-    /// A second one changes nothing, so it is repeated like a read.
+    /// A second one changes nothing, so it is repeated like a read. `false` if the token may write none.
     pub async fn create(
         &self,
         commit: &Sha,
         name: &str,
         status: &CommitStatus,
         effort: fn(Call) -> Call,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let state = match status.state {
             StatusState::Pending => models::StatusState::Pending,
             StatusState::Success => models::StatusState::Success,
@@ -80,6 +82,21 @@ impl StatusesApi {
             }
             request.send().await
         });
-        self.client.send(effort(call.await?)).await.map(drop)
+        match self.client.send(effort(call.await?).doubting(is_stray_refusal)).await {
+            Err(error) if matches!(error.status(), Some(403 | 404)) && !self.has_written.get() => {
+                Ok(false)
+            }
+            written => {
+                written?;
+                self.has_written.set(true);
+                Ok(true)
+            }
+        }
     }
+}
+
+/// GitHub answers a missing permission with a 403 in JSON.
+fn is_stray_refusal(reply: &Reply) -> bool {
+    let is_gateways = reply.status == 403 && !reply.value().is_object();
+    reply.status == 404 || is_gateways || is_not_from_github(reply)
 }

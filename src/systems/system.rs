@@ -51,6 +51,8 @@ pub struct BaselineQuery<'a> {
     pub subject: &'a Subject,
     /// The parameters that tell its row from the others, if it is of a matrix.
     pub row: Option<BTreeMap<String, String>>,
+    /// Whether another component runs the same pipeline.
+    pub is_job_shared: bool,
 }
 
 #[async_trait(?Send)]

@@ -253,7 +253,13 @@ impl Finisher<'_> {
             return Ok(());
         }
         self.gate.write(&words.gate).await?;
-        self.gate.publish(&words.gate, Need::Vital).await
+        self.gate.publish(&words.gate, Need::Vital).await?;
+        // Their jobs have left them to this one.
+        let Gate { context, own, .. } = &self.gate;
+        if context.when_replaced == WhenReplaced::Leave && words.authority != Authority::TakenOver {
+            end_earlier(context, own.earlier(), &own.mark.key, Conclusion::Cancelled).await;
+        }
+        Ok(())
     }
 
     async fn end_as_former_owner(&self, words: &LastWords) -> Result<()> {

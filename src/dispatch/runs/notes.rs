@@ -152,7 +152,11 @@ impl Notes {
                 let Some((seen, (_, details))) = known else { continue };
                 let Ok(system) = context.systems.of(&seen.job) else { continue };
                 self.compared += 1;
-                let query = BaselineQuery { run: seen, details, subject, row: row_of(plan, run) };
+                let job = Some(plan.stage_of(run).job);
+                let mut users = plan.rules.components.iter().filter(|it| it.job.as_ref() == job);
+                let is_job_shared = users.nth(1).is_some();
+                let row = row_of(plan, run);
+                let query = BaselineQuery { run: seen, details, subject, row, is_job_shared };
                 match system.baseline(&query).await {
                     Ok(baseline) => details.baseline = baseline,
                     Err(error) => context

@@ -276,7 +276,7 @@ impl<'a> Runs<'a> {
             is_triggered: seen.is_some_and(|seen| seen.is_triggered),
             details,
             link: seen.map(|seen| seen.link.clone()),
-            attempt: tracked.attempts(),
+            attempt: tracked.attempts_shown(),
             reused_from: tracked
                 .reused()
                 .filter(|_| seen.is_some())

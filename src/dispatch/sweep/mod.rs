@@ -15,12 +15,15 @@ use visit::Visitor;
 use super::context::Context;
 use super::outcome::Outcome;
 use super::plan_inputs::rules_at;
+use crate::dispatch::gate_check;
 use crate::error::{Exit, Result};
+use crate::gate::Key;
 use crate::gate::due::RunGroup;
 use crate::net::together;
 use crate::report::markdown::sweep_summary;
 use crate::sha::Sha;
 use crate::text::count;
+use crate::time::{MINUTE, later};
 
 const GATES_AT_A_TIME: usize = 4;
 
@@ -40,9 +43,14 @@ pub async fn sweep(context: &Context, extent: SweepExtent) -> Outcome {
 async fn try_sweep(context: &Context, extent: SweepExtent) -> Result<Outcome> {
     let net = &context.net;
     context.check_inputs()?;
-    let (found, quota, may_reuse) = match extent {
+    let quota = Quota::new(context);
+    let (found, may_reuse) = match extent {
         SweepExtent::RunAt(link) => {
-            (candidates::linked(context, &link).await?, Quota::new(context), true)
+            let found = candidates::linked(context, &link).await?;
+            for group in &found.groups {
+                net.tolerate("read the gate", await_detach(context, &group.key).await);
+            }
+            (found, true)
         }
         SweepExtent::Everything(commit) => {
             let rules = match &commit {
@@ -50,7 +58,6 @@ async fn try_sweep(context: &Context, extent: SweepExtent) -> Result<Outcome> {
                 None => Ok(None),
             };
             let rules = net.tolerate("read the rules", rules).flatten();
-            let quota = Quota::new(context);
             if quota.reserve(candidates::REQUESTS).await?.is_none() {
                 let why = "Too little of GitHub's quota is left, so every gate is left for the next sweep.";
                 net.log.warning(why);
@@ -58,7 +65,7 @@ async fn try_sweep(context: &Context, extent: SweepExtent) -> Result<Outcome> {
             }
             let may_reuse =
                 rules.as_ref().is_none_or(|it| it.components.iter().any(|it| it.reuse.is_some()));
-            (candidates::gather(context, rules.as_ref()).await?, quota, may_reuse)
+            (candidates::gather(context, rules.as_ref()).await?, may_reuse)
         }
     };
     let Candidates { groups, guesses, pulls, errors } = found;
@@ -103,4 +110,21 @@ async fn try_sweep(context: &Context, extent: SweepExtent) -> Result<Outcome> {
         net.log.info(&format!("{headline}."));
     }
     Ok(Outcome::without_plan(exit, None, sweep_summary(&headline, &visitor.deeds())))
+}
+
+/// A job that is about to detach may have looked just before the run ended, and nothing wakes the sweep twice.
+async fn await_detach(context: &Context, key: &Key) -> Result<()> {
+    let net = &context.net;
+    let give_up = later(net.now(), net.intervals.write_lag());
+    let margin = net.intervals.write_lag().max(3 * MINUTE);
+    while net.now() < give_up {
+        let gates = gate_check::list_own(context, &context.site(key)).await?;
+        let open = gates.last().filter(|gate| gate.conclusion.is_none());
+        let owner = open.and_then(|gate| Some(&gate.record.as_ref()?.owner));
+        if !owner.is_some_and(|owner| owner.is_leaving(net.now(), margin)) {
+            break;
+        }
+        net.pause(net.intervals.short_poll()).await?;
+    }
+    Ok(())
 }

@@ -3,15 +3,18 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use tokio::sync::Mutex;
+
 use crate::dispatch::context::Context;
 use crate::error::Result;
+use crate::github::RemainingQuota;
 
 /// Spends at most half of what was left when the sweep began.
 pub(super) struct Quota<'a> {
     context: &'a Context,
-    /// What has to stay. `None` where GitHub sets no limit.
-    kept: Option<u64>,
     reserved: Cell<u64>,
+    /// Fair, so that a gate which has waited longer is not overtaken.
+    turn: Mutex<()>,
 }
 
 /// Requests set aside for work that is under way.
@@ -21,16 +24,15 @@ pub(super) struct Reservation<'q> {
 }
 
 impl<'a> Quota<'a> {
-    /// For just after the sweep's first request.
     pub fn new(context: &'a Context) -> Self {
-        let kept = context.github.remaining_quota().map(|left| (left + 1).div_ceil(2));
-        Self { context, kept, reserved: Cell::new(0) }
+        Self { context, reserved: Cell::new(0), turn: Mutex::new(()) }
     }
 
     /// Waits for other work to give back what it did not use. `None` if there is not enough even then.
     pub async fn reserve(&self, requests: u64) -> Result<Option<Reservation<'_>>> {
-        while let Some((left, kept)) = self.context.github.remaining_quota().zip(self.kept)
-            && left < kept + self.reserved.get() + requests
+        let _turn = self.turn.lock().await;
+        while let Some(RemainingQuota { at_first, now }) = self.context.github.remaining_quota()
+            && now < (at_first + 1).div_ceil(2) + self.reserved.get() + requests
         {
             if self.reserved.get() == 0 {
                 return Ok(None);

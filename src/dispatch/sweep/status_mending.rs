@@ -4,23 +4,20 @@ use crate::dispatch::context::{Context, GateSite};
 use crate::dispatch::gate_check;
 use crate::dispatch::status::{self, Need};
 use crate::error::Result;
-use crate::gate::{CommitStatus, GateCheck, StatusState};
+use crate::gate::{CommitStatus, GateCheck, gate_to_repeat};
 use crate::report::Conclusion;
 
-/// `newest` is the site's newest gate. Tells whether the status had to be written.
-pub(super) async fn mend(
-    context: &Context,
-    site: &GateSite,
-    newest: Option<&GateCheck>,
-) -> Result<bool> {
+/// `gates` are the site's, oldest first. Tells whether the status had to be written.
+pub(super) async fn mend(context: &Context, site: &GateSite, gates: &[GateCheck]) -> Result<bool> {
     if !context.writes_statuses.get() {
         return Ok(false);
     }
     let shown = status::read(context, site).await?;
     // A job's first status links the job, since its gate does not exist yet.
-    let opening = shown.as_ref().filter(|shown| shown.state == StatusState::Pending);
-    let opener = opening.and_then(|shown| context.job_behind(shown.url.as_ref()?));
-    let wanted = match (newest, opener) {
+    let opener = shown.as_ref().and_then(|shown| context.job_behind(shown.url.as_ref()?));
+    let newest = gates.last();
+    let standing = gate_to_repeat(gates, opener);
+    let wanted = match (standing, opener) {
         (Some(gate), _) => CommitStatus::of(gate),
         (None, Some(job)) => CommitStatus::new(
             Some(Conclusion::Failure),
@@ -39,11 +36,11 @@ pub(super) async fn mend(
     }
     // The gates were listed before the status was read, and may have moved on with it.
     let gates = gate_check::list_own(context, site).await?;
-    let standing = |gate: &GateCheck| (gate.id, gate.conclusion);
-    if gates.last().map(standing) != newest.map(standing) {
+    let state = |gate: &GateCheck| (gate.id, gate.conclusion);
+    if gates.last().map(state) != newest.map(state) {
         return Ok(false);
     }
-    match newest {
+    match standing {
         Some(gate) => {
             gate_check::publish(context, site, (gate.id, gate.app), wanted, Need::Vital).await?
         }

@@ -139,7 +139,7 @@ impl<'a> Visitor<'a> {
             );
         }
         if (foreign.is_empty() || !gates.is_empty())
-            && status_mending::mend(self.context, site, gates.last()).await?
+            && status_mending::mend(self.context, site, &gates).await?
         {
             self.note(site.head.short(), "mended its commit status");
         }
@@ -289,10 +289,12 @@ impl<'a> Visitor<'a> {
 
 /// A run's check may be created and ended in one step, and a gate has at most 50 of them and 100 neutral ones.
 fn requests_for_step(record: &Record) -> u64 {
-    let runs = record.ledger.as_ref().map_or(50, |ledger| ledger.runs.len().min(50) as u64);
+    let open = |ledger: &Ledger| ledger.runs.values().filter(|it| it.passed.is_none()).count();
+    let runs = record.ledger.as_ref().map_or(50, open).min(50) as u64;
     REQUESTS_A_STEP
         + match record.options.per_run_checks {
             PerRunChecks::None => 0,
+            PerRunChecks::Failed => runs,
             PerRunChecks::All if record.ledger.is_none() => 2 * runs + 100,
             _ => 2 * runs,
         }

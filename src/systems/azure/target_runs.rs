@@ -102,9 +102,10 @@ impl TargetRuns {
         for listed in self.list(builds, query, allowance).await?.iter() {
             let is_same_row = match (builds.mark_of(listed), &query.row) {
                 (Some(mark), _) if mark.definition == query.run.mark.definition => true,
-                // Another component of ours, or another row, on the same pipeline.
-                (Some(_), _) => false,
-                (None, None) => true,
+                (Some(_), _) if query.is_job_shared => false,
+                // Its other values may differ, as `${{ selected }}` does with each change.
+                (Some(_), Some(row)) => !row.is_empty() && listed.has_parameters(row),
+                (_, None) => true,
                 (None, Some(row)) if row.is_empty() => false,
                 // A run that a trigger started has no parameters to show.
                 (None, Some(row))

@@ -41,6 +41,20 @@ fn a_shared_failure_is_linked_with_its_age_and_still_fails() {
 }
 
 #[test]
+fn the_newest_run_is_taken_whatever_it_was_selected_for() {
+    let keys = "uses: [core, app], parameters: {only: '${{ selected }}'}";
+    play(&rules_with("tool", keys), async |s| {
+        fail_in(s, &["Linux"]);
+        s.script(3, &[FAIL, PASS, FAIL]);
+        s.ends(&s.commit("main", &["app/a"]), FAILED).await;
+        s.ends(&s.commit("main", &["core/a"]), PASSED).await;
+        s.ends(&s.open(&["app/b"]), FAILED).await;
+        omits(&s.gate().summary, &[ALSO]);
+        says(&s.gate().summary, &["New"]);
+    });
+}
+
+#[test]
 fn what_is_new_is_told_from_what_is_shared() {
     for (theirs, outcome, phrases, is_shared) in [
         ("Linux", Outcome::Failed, "New failed steps: `Build › Mac › Compile`\n", true),

@@ -95,6 +95,25 @@ fn a_replaced_job_leaves_at_once_and_no_check_stays_pending() {
     });
 }
 
+#[test]
+fn the_check_of_a_job_that_left_ends_when_the_newer_one_is_superseded_or_cancelled() {
+    for is_pushed in [true, false] {
+        play(RULES, async |s| {
+            s.script(3, &[HANG]);
+            let leaving = |job: Job| job.input("when-replaced", "leave");
+            let first = s.begin(&leaving(s.open(&["tool/a"]))).await;
+            let second = s.begin(&leaving(s.event("edited"))).await;
+            first.wait().await;
+            match is_pushed {
+                true => _ = s.push(&["tool/b"]),
+                false => second.interrupt(),
+            }
+            second.ends(CANCELLED).await;
+            assert!(s.world().github.checks.iter().all(|check| check.conclusion.is_some()));
+        });
+    }
+}
+
 /// Detached gates, each with a run that goes on. Gives their heads.
 async fn busy_gates(s: &Story, count: usize) -> Vec<String> {
     s.script(3, &[HANG]);
@@ -148,6 +167,21 @@ fn a_sweep_that_reads_few_busy_gates_still_ends_the_finished_the_closed_and_the_
         s.sweep().await;
         assert_eq!(ended(s, &heads), [0, 9, 19]);
         assert!(s.world().charged() - before <= 80, "{}", s.world().charged() - before);
+    });
+}
+
+#[test]
+fn a_sweep_that_is_woken_just_before_the_job_detaches_waits_for_that() {
+    play(RULES, async |s| {
+        s.script(3, &[HANG]);
+        s.always(GitHub, "PATCH check-runs/*", Fault::Delay(seconds(8)));
+        let job = s.launch(&detached(s.open(&["tool/a"])));
+        s.until(|world| !world.runs.all.is_empty()).await;
+        s.finish(3, Outcome::Succeeded);
+        let wake = s.world().on_check_run(9001);
+        s.run(&wake).await;
+        assert_eq!(job.wait().await.outputs["conclusion"], "pending");
+        assert_eq!(s.gate().state(), "success");
     });
 }
 

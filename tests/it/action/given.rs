@@ -253,3 +253,16 @@ fn a_teardown_is_repeated_after_a_restart_that_fails_again() {
         assert!(ended_at(s, 3) >= ended_at(s, 1), "{:?}", s.runs());
     });
 }
+
+#[test]
+fn a_pass_after_a_restart_by_hand_is_shown_as_a_retry() {
+    play(RULES, async |s| {
+        s.script(3, &[FAIL, PASS]);
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        s.world().attempt(9001, None);
+        s.sleep(minutes(10)).await;
+        let ended = s.ends(&s.comment("/azure-ci retry"), PASSED).await;
+        says(&s.gate().title, &["1 retry"]);
+        assert_eq!(output(&ended, "runs")[0]["attempt"], 2);
+    });
+}

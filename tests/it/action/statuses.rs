@@ -35,11 +35,13 @@ fn wherever_a_job_is_killed_the_status_never_passes_before_its_gate_and_a_sweep_
             job.kill_after(calls);
             job.wait().await;
             assert!(state(s) != "success" || s.gate().conclusion.is_some(), "after {calls}");
+            let has_only_a_status = state(s) == "pending" && s.gate().state() == "neutral";
             for _ in 0..2 {
                 s.sleep(minutes(5)).await;
                 s.sweep().await;
             }
-            assert_eq!(state(s), "success", "after {calls}");
+            let expected = if has_only_a_status { "failure" } else { "success" };
+            assert_eq!(state(s), expected, "after {calls}");
         });
     }
 }
@@ -114,6 +116,35 @@ fn a_workflow_without_the_permission_works_and_is_told_once() {
         assert_eq!(ended.log.matches("statuses: write").count(), 1, "{}", ended.log);
         assert_eq!(ended.log.matches("::warning").count(), 1, "{}", ended.log);
     });
+}
+
+#[test]
+fn a_sweep_does_not_bring_back_the_pass_before_a_job_that_could_not_open_its_gate() {
+    play(&rules_with("tool", "when: {labels: full}"), async |s| {
+        s.ends(&s.open(&["tool/a"]), NOTHING_TO_RUN).await;
+        s.always(GitHub, "POST check-runs", outage());
+        let job = s.label(&["full"]);
+        s.run(&job).await;
+        s.mend();
+        s.sweep().await;
+        assert_eq!(s.required(), Required::Failed);
+        s.ends(&job.rerun(), PASSED).await;
+        assert_eq!(s.required(), Required::Passed);
+    });
+}
+
+#[test]
+fn a_stray_refusal_of_a_status_is_not_taken_for_a_missing_permission() {
+    for fault in [refusal(404, "Not Found"), Fault::Refuse(Reply::text(403, "Forbidden"))] {
+        play(&rules_with("tool", "when: {labels: full}"), async |s| {
+            s.script(3, &[FAIL]);
+            s.ends(&s.open(&["tool/a"]), NOTHING_TO_RUN).await;
+            s.once(GitHub, "POST statuses/*", fault);
+            let ended = s.ends(&s.label(&["full"]), FAILED).await;
+            omits(&ended.log, &["statuses: write"]);
+            assert_eq!(state(s), "failure");
+        });
+    }
 }
 
 #[test]

@@ -14,6 +14,12 @@ use crate::fakes::{
     job::{Ended, JobId},
 };
 
+/// Such a status is of a job that stopped before it opened a gate, and asks for a re-run.
+fn links_a_job(world: &World, gate: &Check) -> bool {
+    let status = world.github.status(&gate.commit, &gate.name);
+    status.and_then(|it| it.target_url.as_ref()).is_some_and(|url| url.contains("/actions/runs/"))
+}
+
 impl Oracle {
     pub fn after_job(&mut self, world: &World, job: JobId, ended: Ended, hung: bool) {
         let status = ended.status;
@@ -67,6 +73,7 @@ impl Oracle {
                 self.accuse(world, Promise::NotPendingForEver, detail);
             } else if let Some(required) =
                 self.required(world, subject).filter(|it| *it != gate.as_required())
+                && !(required == Required::Failed && links_a_job(world, gate))
             {
                 let detail =
                     format!("gate {} is {}, but GitHub counts {required:?}", gate.id, gate.state());
