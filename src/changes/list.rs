@@ -75,7 +75,10 @@ fn is_status_line(line: &str) -> bool {
 fn name_on(line: &str) -> Cow<'_, str> {
     let inside = |quote| line.strip_prefix(quote).and_then(|rest: &str| rest.strip_suffix(quote));
     let name = inside('"').or(inside('\'')).unwrap_or(line);
-    if !name.contains('\\') {
+    // A step's output can spell its line breaks out. That stays, so that it is refused.
+    let is_joined =
+        inside('"').is_none() && name.split("\\n").all(|it| it.contains('/') && !it.contains('\\'));
+    if !name.contains('\\') || is_joined {
         return Cow::Borrowed(name);
     }
     // Git quotes a name that holds a backslash, so any other backslash is a Windows separator.

@@ -222,12 +222,10 @@ impl<'a> Checkout<'a> {
     }
 
     fn holds_more_than_a_name(&self, name: &str) -> bool {
-        if [" | ", " => ", " -> ", "://"].iter().any(|sign| name.contains(sign)) {
+        if [" | ", " => ", " -> ", "://", "%0A", "\\n"].iter().any(|sign| name.contains(sign)) {
             return true;
         }
         let name = if has_drive(name) { &name[2..] } else { name };
-        // A step's output spells its line breaks out.
-        let name = &*name.replace("%0A", ",").replace("\\n", ",");
         let words = name.split(SEPARATORS).map(|word| word.trim_matches(WRAPPERS));
         let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
         let Some(first) = words.first().filter(|first| **first != name) else { return false };
