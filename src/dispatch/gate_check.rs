@@ -10,7 +10,7 @@ use crate::gate::{
     CheckKind, CheckMark, CommitStatus, GateCheck, Halt, Mode, Origin, OwnGate, Ownership, Proof,
     Record, StatusState, Stop, Subject,
 };
-use crate::github::{Check, CheckState, Progress, UpdateError};
+use crate::github::{Check, CheckState, Progress, UpdateError, Urgency};
 use crate::report::Conclusion;
 use crate::sha::Sha;
 use crate::time::later;
@@ -195,7 +195,9 @@ impl<'a> Gate<'a> {
             other => context.net.tolerate("write the gate's commit status", other),
         };
         let mut state = self.with_record(&CheckState::new(Progress::Running, "Planning", notice));
-        state.is_vital = context.mode != Mode::Sweep;
+        if context.mode != Mode::Sweep {
+            state.urgency = Urgency::Vital;
+        }
         self.post(&state).await
     }
 
@@ -321,7 +323,9 @@ impl<'a> Gate<'a> {
     fn with_record(&self, state: &CheckState) -> CheckState {
         let mut state = state.clone();
         state.output.text = Some(self.own.record.encode());
-        state.is_vital = state.conclusion().is_some() && self.context.mode != Mode::Sweep;
+        if state.conclusion().is_some() && self.context.mode != Mode::Sweep {
+            state.urgency = Urgency::Vital;
+        }
         state
     }
 

@@ -81,7 +81,7 @@ impl PlanInputs {
             rules_change = Some(RulesChange::new(sound(path, old), &rules, proposed));
         } else if target.is_some_and(|merge| merge.trunk.is_some()) {
             // A lower layer of the stack may have moved folders, so its owners count too.
-            let proposed = sound(path, context.github.repository.rules_file(path, &commit).await?);
+            let proposed = rules_at(context, path, &commit).await?;
             rules_change = Some(RulesChange::unedited(proposed.map(Rc::new)));
         }
         Ok(Self { commit, diff, rules, source, rules_paths, rules_change })

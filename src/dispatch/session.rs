@@ -79,7 +79,12 @@ impl<'a> Session<'a> {
         Box::pin(self.stop_short()).await?;
         self.leftovers = Leftovers::Outdated;
         let is_trusted = Box::pin(self.vet_fork()).await?;
-        let merge = self.wait_for_merge().await?;
+        let merge = self.wait_for_merge().await;
+        if matches!(merge, Err(Halt::Stop(Stop::Decided(_)))) {
+            // With a conflict no plan names the jobs in which an earlier head's runs are going.
+            self.read_jobs().await;
+        }
+        let merge = merge?;
         let inputs = Box::pin(self.read_inputs(merge.as_ref(), is_trusted)).await?;
         self.remember(&inputs);
         let plan = inputs.plan(&self.gate.own.record, self.gate.own.pull.as_ref())?;
@@ -244,17 +249,21 @@ impl<'a> Session<'a> {
         Err(Stop::decided(Conclusion::ActionRequired, "Skipped for a draft", notice).into())
     }
 
+    async fn read_jobs(&mut self) {
+        if self.jobs.is_empty() {
+            let OwnGate { record, pull, .. } = &self.gate.own;
+            let source = self.rules_source(!pull.as_ref().is_some_and(Pull::is_from_fork));
+            self.jobs = cancel::read_listed_jobs(self.context, record, &source).await;
+        }
+    }
+
     /// The runs are found first and ownership is read second, so that none of a newer job's is among them.
     async fn cancel_without_plan(
         &mut self,
         is_unwanted: impl Fn(&ObservedRun) -> bool,
     ) -> Result<(), Halt> {
+        self.read_jobs().await;
         let record = &self.gate.own.record;
-        if self.jobs.is_empty() {
-            let is_fork = self.gate.own.pull.as_ref().is_some_and(Pull::is_from_fork);
-            let source = self.rules_source(!is_fork);
-            self.jobs = cancel::read_listed_jobs(self.context, record, &source).await;
-        }
         let (mut runs, searched) =
             cancel::find(self.context, &record.subject, &self.jobs, record.since).await;
         runs.retain(is_unwanted);

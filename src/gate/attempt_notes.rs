@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::record::LedgerEntry;
+use super::ledger::LedgerEntry;
 use crate::schedule::{CancelReason, Validity};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct AttemptNotes {
     pub is_waived: bool,
     /// It was seen to pass in time. Its end time can move afterwards.
     pub has_passed: bool,
+    /// It passed, and has been deleted since.
+    pub is_deleted: bool,
     /// How often someone has started it again in its own system.
     pub restarts: u32,
     /// When that last was, for a triggered run, which takes no tag that could say.
@@ -32,6 +34,7 @@ impl AttemptNotes {
             must_rebuild: entry.must_rebuild,
             is_waived: entry.is_waived,
             has_passed: entry.passed.is_some(),
+            is_deleted: false,
             restarts: entry.restarts,
             restarted: entry.restarted,
         }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use super::ledger::{LedgerEntry, RetryRequest};
 use super::mark::{CheckMark, Mark};
 use super::observed_run::{ObservedRun, Unmarked};
 use super::pull::Pull;
-use super::record::{LedgerEntry, Record, RetryRequest, RulesSource};
+use super::record::{Record, RulesSource};
 use super::waiver::Waiver;
 use crate::digest::Digest;
 use crate::report::{Conclusion, Link};

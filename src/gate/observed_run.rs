@@ -27,6 +27,8 @@ pub struct ObservedRun {
     pub is_open: bool,
     /// A retry in place was asked for and never began.
     pub resists_retry: bool,
+    /// How often someone has started it again, where its system counts that.
+    pub restarts: u32,
     /// Its pipeline starts nothing for now.
     pub is_paused: bool,
     /// Its system's own trigger started it. It may count, and is never tagged, retried or cancelled.
@@ -48,6 +50,7 @@ impl ObservedRun {
             link,
             is_open: false,
             resists_retry: false,
+            restarts: 0,
             is_paused: false,
             is_triggered: false,
         }

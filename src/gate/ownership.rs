@@ -9,9 +9,10 @@ mod tests;
 use std::collections::BTreeSet;
 
 use super::history::{GateCheck, InheritedState, MinBase};
+use super::ledger::{Ledger, RetryRequest};
 use super::mark::{CheckKind, CheckMark};
 use super::pull::{Pull, Superseded};
-use super::record::{Drafts, Ledger, Record, RetryRequest, RulesFrom};
+use super::record::{Drafts, Record, RulesFrom};
 use super::subject::Subject;
 
 /// Says that the gate counted when it was last read. Whatever acts on that takes it by value.

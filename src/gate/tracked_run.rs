@@ -9,15 +9,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::attempt_notes::AttemptNotes;
+use super::ledger::{Forced, LedgerEntry, Pass, RetryRequest};
 use super::mark::Mark;
 use super::observed_run::{ObservedRun, Start, SystemTraits};
-use super::record::{Forced, LedgerEntry, Pass, RetryRequest};
 use super::subject::Key;
 use super::unsettled::{Doubt, Unsettled};
 use super::waiver::Waiver;
 use crate::digest::Digest;
 use crate::error::Error;
-use crate::report::Link;
 use crate::rules::Job;
 use crate::schedule::{Attempt, CancelReason, Ending, State};
 use crate::sha::Sha;
@@ -234,6 +233,11 @@ impl TrackedRun {
         is_due
     }
 
+    /// Its pass counts, but its artifacts are gone.
+    pub fn is_deleted_pass(&self) -> bool {
+        self.notes().is_deleted
+    }
+
     pub fn is_judged(&self) -> bool {
         self.notes().has_named_cause.is_some()
     }
@@ -322,12 +326,14 @@ impl TrackedRun {
         // Retention deletes runs, and a pass that was seen is no less one for that.
         if before.state.has_passed() && seen.state == State::Ended(Ending::Deleted) {
             seen.state = before.state.clone();
+            self.notes.about(seen.mark.attempt).is_deleted = true;
         }
         // We counted it as ended when we cancelled it. If it is going in a later job, someone restarted it.
         let was_cancelled = self.forced.as_ref().is_some_and(|(_, it)| *it == Forced::Cancelled)
             || notes.cancelled_for.is_some();
-        let had_stopped = before.state.has_ended()
-            || was_cancelled && before.is_recalled() && self.system.cancels_at_once;
+        let has_had_time = self.system.cancels_at_once || seen.restarts > notes.restarts;
+        let had_stopped =
+            before.state.has_ended() || was_cancelled && before.is_recalled() && has_had_time;
         let has_turned_to_pass =
             before.state.has_ended() && !before.state.has_passed() && seen.state.has_passed();
         let is_restarted = self.system.can_restart
@@ -410,23 +416,8 @@ impl TrackedRun {
         }
         self.notes = AttemptNotes::recalled(entry);
         self.forced = entry.forced.clone().map(|forced| (entry.attempt, forced));
-        if let Some(id) = entry.id.filter(|_| self.run.is_none()) {
-            let mut mark = Mark { given: entry.given, ..self.mark(entry.attempt) };
-            let mut commit = commit.clone();
-            if let Some(reused) = &entry.reused {
-                (mark.key.head, commit) = reused.clone();
-            }
-            let number = if self.system.numbers_builds { entry.number } else { Some(id) };
-            let link = Link { id: number, url: String::new() };
-            let mut run = ObservedRun::new(self.job.clone(), id, mark, commit, now, link);
-            run.state = match entry.passed {
-                Some(Pass::Clean) => State::Ended(Ending::Passed),
-                Some(Pass::WithIssues) => State::Ended(Ending::PassedWithIssues),
-                None if entry.has_stopped => State::Ended(Ending::Failed(None)),
-                None => run.state,
-            };
-            run.is_triggered = entry.is_triggered;
-            self.run = Some(run);
+        if self.run.is_none() {
+            self.run = entry.run(&self.job, &self.system, self.mark(entry.attempt), commit, now);
         }
     }
 

@@ -31,15 +31,24 @@ pub struct CheckState {
     pub output: Output,
     pub url: Option<String>,
     pub annotations: Vec<Annotation>,
+    pub urgency: Urgency,
+}
+
+/// How long a write is kept up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Urgency {
+    Usual,
     /// It opens or ends a job's gate, and is worth any wait.
-    pub is_vital: bool,
+    Vital,
+    /// It repeats what was just read, and after a wait could undo another job's work.
+    Perishable,
 }
 
 impl CheckState {
     pub fn new(progress: Progress, title: &str, summary: &str) -> Self {
         let title = Some(shorten(&printable(title), 250).into_owned());
         let output = Output { title, summary: Some(summary.to_owned()), text: None };
-        Self { progress, output, url: None, annotations: Vec::new(), is_vital: false }
+        Self { progress, output, url: None, annotations: Vec::new(), urgency: Urgency::Usual }
     }
 
     pub fn conclusion(&self) -> Option<Conclusion> {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde::Deserialize;
 
 use super::auth::GitHubCredential;
-use super::check_state::{CheckState, Output};
+use super::check_state::{CheckState, Output, Urgency};
 use super::client::{GitHubClient, Refusal};
 use super::new_checks::NewChecks;
 use super::wire::NAME;
@@ -229,7 +229,11 @@ impl ChecksApi {
         let mut version = versions.next().unwrap_or(state);
         loop {
             let call = call_for(version).await?;
-            let call = if state.is_vital { call.last() } else { call };
+            let call = match state.urgency {
+                Urgency::Usual => call,
+                Urgency::Vital => call.last(),
+                Urgency::Perishable => call.perishable(),
+            };
             match (Box::pin(self.client.try_send(call)).await?, versions.next()) {
                 (Ok(reply), _) => return reply.json(NAME).map(Ok),
                 (Err(refusal), Some(plainer)) if matches!(refusal.status, 400 | 413 | 422) => {

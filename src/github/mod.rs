@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 pub use actions::{ActionsApi, WorkflowRun};
 pub use auth::GitHubCredential;
-pub use check_state::{CheckState, Output, Progress};
+pub use check_state::{CheckState, Output, Progress, Urgency};
 pub use checks::{Check, UpdateError};
 use client::GitHubClient;
 pub use client::RemainingQuota;

@@ -160,9 +160,13 @@ impl Call {
         Self { creates: true, ..self }
     }
 
-    /// Creates something that may no longer be wanted after a wait. It then fails as `Error::Deferred`.
+    /// It may no longer be wanted after a wait. After one for a rate limit, it fails as `Error::Deferred`.
+    pub fn perishable(self) -> Self {
+        Self { is_perishable: true, ..self }
+    }
+
     pub fn starting(self) -> Self {
-        Self { is_perishable: true, ..self.creating() }
+        self.creating().perishable()
     }
 
     pub fn last(self) -> Self {

@@ -158,6 +158,7 @@ impl Workflows {
         ObservedRun {
             started: run.run_started_at.filter(|_| state != State::Queued),
             finished: run.updated_at.filter(|_| state.has_ended()),
+            restarts: run.run_attempt.unwrap_or(1).saturating_sub(1),
             state,
             ..ObservedRun::new(
                 job.clone(),

@@ -34,6 +34,9 @@ pub(super) async fn take_over(runs: &mut Runs<'_>, systems: &[SystemName]) {
         let retry = if is_mended { RetryRequest::Retry } else { asked };
         let was_dropped = tracker.inherited.was_dropped(tracker.runs[run].definition);
         runs.has_granted |= tracker.runs[run].grant_retry(retry, was_dropped);
+        if retry == RetryRequest::Retry {
+            rebuild_deleted_artifacts(runs, run);
+        }
     }
 }
 
@@ -65,4 +68,18 @@ async fn adopt(runs: &Runs<'_>, own: &[RunId]) {
         }
     });
     together(WIDTH, marked).await;
+}
+
+/// Otherwise no retry could ever queue the run that takes them.
+fn rebuild_deleted_artifacts(runs: &mut Runs<'_>, run: RunId) {
+    let tracked = &mut runs.tracker.runs;
+    if tracked[run].attempt().is_some_and(|attempt| attempt.state.has_passed()) {
+        return;
+    }
+    for (_, upstream) in runs.plan.pinned_runs(run) {
+        if tracked[upstream].is_deleted_pass() {
+            tracked[upstream].note_outdated();
+            runs.has_granted = true;
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! `command: sweep`: one step for each gate that no job is waiting on.
 
 mod candidates;
+mod claim;
 mod groups;
 mod quota;
 mod status_mending;

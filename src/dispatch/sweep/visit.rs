@@ -6,21 +6,17 @@ use std::rc::Rc;
 
 use tokio::sync::OnceCell;
 
+use super::claim::claim;
 use super::quota::Quota;
 use super::status_mending;
 use crate::digest::Digest;
 use crate::dispatch::context::{Context, GateSite};
-use crate::dispatch::gate_check::{self, Gate};
-use crate::dispatch::session::Session;
+use crate::dispatch::gate_check;
 use crate::dispatch::{cancel, finish};
 use crate::error::{Error, Exit, Result, optional};
 use crate::gate::due::RunGroup;
-use crate::gate::{
-    GateCheck, Halt, Ledger, Origin, OwnGate, Owner, PerRunChecks, Pull, Record, Stop, Superseded,
-};
-use crate::github::{CheckState, Progress};
+use crate::gate::{GateCheck, Ledger, Origin, Owner, PerRunChecks, Pull, Record, Superseded};
 use crate::report::Conclusion;
-use crate::time::SECOND;
 
 /// The most requests that reading a commit's gates takes, with what follows short of a step.
 const REQUESTS_A_VISIT: u64 = 8;
@@ -209,7 +205,7 @@ impl<'a> Visitor<'a> {
             }
             return Ok(Some(Conclusion::Cancelled));
         }
-        let Some(session) = self.claim(gate, record.clone(), siblings).await? else {
+        let Some(session) = claim(context, gate, record, &siblings).await? else {
             self.note(&name, "left to another job");
             return Ok(None);
         };
@@ -257,33 +253,6 @@ impl<'a> Visitor<'a> {
                 Some(id) => self.going.get(&(*definition, id)) == Some(&entry.attempt),
                 None => false,
             })
-    }
-
-    /// Writes this job into the gate, and reads it back after a moment. Of two sweeps, the later write stands.
-    async fn claim(
-        &self,
-        listed: &GateCheck,
-        record: Record,
-        siblings: Vec<GateCheck>,
-    ) -> Result<Option<Session<'a>>> {
-        let context = self.context;
-        let mut gate = Gate::new(context, OwnGate::continuing(listed, record, siblings));
-        // The list is some requests old, and writing from it could undo another sweep's step.
-        gate.refresh().await?;
-        let is_as_listed =
-            |now: &GateCheck| now.conclusion.is_none() && now.record == listed.record;
-        if gate.own.has_newer_sibling() || !gate.own.listed().is_some_and(is_as_listed) {
-            return Ok(None);
-        }
-        gate.own.record.owner = context.as_owner();
-        let state = CheckState::new(Progress::Running, &listed.title, &listed.summary);
-        gate.write_or_replace(&state).await?;
-        context.net.pause(context.net.intervals.short_poll().min(SECOND)).await?;
-        match gate.prove_or_reopen().await {
-            Err(Halt::Stop(Stop::Failed(error))) => Err(error),
-            Err(Halt::Stop(Stop::TakenOver)) => Ok(None),
-            _ => Ok(Some(Session::new(gate, None))),
-        }
     }
 }
 

@@ -66,3 +66,16 @@ fn a_run_that_azure_pins_to_something_else_is_cancelled() {
         assert_eq!(s.runs(), ["1 succeeded", "2 canceled"]);
     });
 }
+
+#[test]
+fn a_retry_builds_artifacts_again_whose_run_has_been_deleted() {
+    play(PINNED, async |s| {
+        s.script(2, &[FAIL, PASS]);
+        s.ends(&s.open(&["app/a"]), FAILED).await;
+        s.world().runs.all[0].deleted = true;
+        s.ends(&s.event("edited"), FAILED).await;
+        assert_eq!(s.runs().len(), 2);
+        s.ends(&s.comment("/azure-ci retry"), PASSED).await;
+        assert_eq!(s.runs()[2..], ["1 succeeded", "2 succeeded"]);
+    });
+}

@@ -173,3 +173,15 @@ fn a_run_that_had_lost_its_mark_is_marked_when_it_is_retried_and_cancelled_after
         assert_eq!(s.runs(), ["3 failed canceled", "3 succeeded"]);
     });
 }
+
+#[test]
+fn a_push_that_conflicts_has_the_former_heads_jenkins_build_cancelled() {
+    play_on(JOB, "", async |s| {
+        s.script(JOB, &[HANG]);
+        s.ends(&detached(s.open(&["tool/a"])), DETACHED).await;
+        s.commit("main", &["tool/b"]);
+        s.push(&["tool/b"]);
+        s.ends(&s.target_event("synchronize"), FAILED).await;
+        assert_eq!(going(s), 0);
+    });
+}

@@ -27,3 +27,12 @@ fn trusted_rules_are_those_of_the_stacks_base_and_not_of_a_lower_layer() {
         assert_eq!(s.runs(), ["3 succeeded"]);
     });
 }
+
+#[test]
+fn rules_that_a_lower_layer_broke_fail_the_gate_since_they_may_own_its_files() {
+    play(RULES, async |s| {
+        stack(s, &[(RULES_FILE, "components: [")]);
+        s.run(&s.target_event("synchronize")).await;
+        assert_eq!((s.gate().state(), s.runs().len()), ("failure", 0));
+    });
+}
