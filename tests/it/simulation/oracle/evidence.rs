@@ -27,8 +27,7 @@ impl Oracle {
         let vouches = |builder: usize| {
             let component = &rules.components[builder];
             component.rows.iter().all(|row| {
-                let may_fail = component.may_fail(row)
-                    && (builder == at || tested.rows.iter().all(|row| tested.may_fail(row)));
+                let may_fail = component.may_fail(row) && tested.may_fail(row);
                 let mut runs = self.standing(case, builder, row);
                 runs.any(|(run, of)| {
                     passed(run, case.world.now) && self.fits_plan(case, selected, run, of)

@@ -49,6 +49,9 @@ impl Oracle {
             return false;
         }
         let mut awaited = rules.needs(at);
+        // Azure's own run waits for nothing, so it passes on nothing from above it.
+        let unordered = awaited.iter().filter(|&&it| rules.components[it].is_started_by_azure);
+        awaited = &awaited - &unordered.flat_map(|&it| rules.needs(it)).collect();
         awaited.extend(component.after.iter().filter(|_| !case.is_start));
         let awaited = &awaited & selected;
         let mut awaited =

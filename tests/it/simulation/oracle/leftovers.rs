@@ -96,6 +96,7 @@ impl Oracle {
                 && is_live(run, world.now)
                 && !run.tags.is_empty()
                 && !was_tagged_by_it(run)
+                && !self.has_wrong_reason(run, of)
                 && run.latest().asked_by.is_some()
                 && run.latest().queued_at + SHOWN < started_at
                 && !present.any(is_wanted)

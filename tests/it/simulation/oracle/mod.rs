@@ -12,7 +12,10 @@ mod runs;
 mod statuses;
 mod verdicts;
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use jiff::Timestamp;
 
@@ -70,6 +73,8 @@ pub struct Oracle {
     marked: BTreeMap<u64, Timestamp>,
     /// The job that ended each gate.
     enders: BTreeMap<u64, JobId>,
+    /// The gates that have passed, even if a newer one's job has overwritten that since.
+    passed_gates: BTreeSet<u64>,
 }
 
 pub fn newest_gate<'a>(world: &'a World, subject: &Subject) -> Option<&'a Check> {
@@ -101,6 +106,7 @@ impl Oracle {
             seen_conclusions: BTreeMap::new(),
             marked: BTreeMap::new(),
             enders: BTreeMap::new(),
+            passed_gates: BTreeSet::new(),
         }
     }
 

@@ -51,7 +51,8 @@ impl Oracle {
         };
         let gates = Vec::from_iter(world.github.checks.iter().filter(is_same));
         let newest_at_start = gates.iter().rposition(|it| it.created_at < started_at).unwrap_or(0);
-        if status.state == "success" && !gates[newest_at_start..].iter().any(|it| it.lets_through())
+        if status.state == "success"
+            && !gates[newest_at_start..].iter().any(|it| self.passed_gates.contains(&it.id))
         {
             let detail = format!("{} wrote a success, and no gate has passed", label(by));
             self.accuse(world, Promise::NoFalsePass, detail);

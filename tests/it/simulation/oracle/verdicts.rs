@@ -27,7 +27,7 @@ pub(super) struct Case<'a> {
     pub build: &'a Build,
     /// When the work began that is being judged.
     pub since: Timestamp,
-    /// When its last gate was opened.
+    /// When the job of its last gate started.
     pub opened: Timestamp,
     /// A start is judged, not a verdict, so what a need came `after` may yet have failed.
     pub is_start: bool,
@@ -73,6 +73,7 @@ impl Oracle {
             _ => "gates: action required",
         });
         if gate.lets_through() {
+            self.passed_gates.insert(gate.id);
             // A job may be shown the pull request as it was. Only a comment's event does not correct that.
             let mut since = record.started_at - world.github.pull_lag;
             if record.job.event != "issue_comment" {
@@ -94,8 +95,9 @@ impl Oracle {
         for phase in &phases {
             for build in Vec::from_iter(self.truth.builds_of(&phase.subject)) {
                 let since = self.first_gate(world, &phase.subject);
-                let case =
-                    Case { world, phase, build, since, opened: gate.created_at, is_start: false };
+                // A gate that cannot be written is posted anew, with its verdict.
+                let opened = world.github.jobs[&gate.created_by.unwrap()].started_at;
+                let case = Case { world, phase, build, since, opened, is_start: false };
                 match self.objection(case, gate) {
                     Some(objection) => worst = objection,
                     None => {
