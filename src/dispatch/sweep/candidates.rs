@@ -127,7 +127,7 @@ async fn search(
     Ok(([found.ours, found.triggered].concat(), errors))
 }
 
-/// The most recently updated, as many more as it takes to show the groups' open, and one page drawn by lot.
+/// The most recently updated, as many more as it takes to show the groups' open, and one page at random.
 async fn open_pulls(context: &Context, groups: &[RunGroup]) -> Result<Vec<Pull>> {
     let with_own_runs = groups.iter().filter(|group| group.runs.iter().any(|it| !it.is_triggered));
     let mut unseen =

@@ -72,7 +72,7 @@ pub struct Features {
 }
 
 impl Features {
-    /// Those named, or else a few by lot: with all at once, they would get in each other's way.
+    /// Those named, or else a few at random: with all at once, they would get in each other's way.
     pub fn new(seed: u64, named: Option<&[Feature]>) -> Self {
         let is_on = |feature: &Feature| match named {
             Some(named) => named.contains(feature),

@@ -57,7 +57,7 @@ struct Played {
     trace: String,
 }
 
-/// Without `named` features, the seed draws some by lot.
+/// Without `named` features, the seed draws some at random.
 fn play(seed: u64, named: Option<&[Feature]>, traced: bool) -> Played {
     let history = || {
         let mut dice = Rng::with_seed(seed);
