@@ -75,7 +75,7 @@ impl PipelineAudit<'_> {
         triggers.into_iter().filter_map(finding).collect()
     }
 
-    /// The component among its `needs` that runs a resource's source.
+    /// The component among its `needs` and `uses` that runs a resource's source.
     fn needed_source<'c>(
         &self,
         component: &'c Component,
@@ -88,7 +88,7 @@ impl PipelineAudit<'_> {
             has_its_name
                 || resource.upstream.is_some() && self.files.of_component[id] == resource.upstream
         };
-        let mut needs = component.needs.iter().map(String::as_str);
+        let mut needs = component.needs.iter().chain(&component.uses).map(String::as_str);
         needs.find(|name| self.rules.id_of(name).is_some_and(runs_source))
     }
 

@@ -85,6 +85,7 @@ fn a_resource_must_be_pinned_if_the_run_could_take_other_codes_artifacts() {
         ("needs: lib", "branch: main", &[LOOSE]),
         ("run-as: event", "", &[]),
         ("run-as: event, needs: lib", "", &[LOOSE]),
+        ("run-as: event, uses: lib", "", &[LOOSE]),
         (
             "artifacts-from: {up: lib}",
             "trigger: true",

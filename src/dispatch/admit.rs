@@ -69,7 +69,12 @@ async fn pull_request(context: &Context, event: &PullEvent) -> Result<Admission>
     };
     let hint = hint.flatten();
     record.commits.extend(hint.as_ref().and_then(|hint| hint.fitting(&pull)));
-    Ok(Admission::Open(Box::new(Opening { record, pull: Some(pull), earlier, hint, trouble })))
+    let former_head = match &event.change {
+        Change::Pushed(before) => before.clone().filter(|before| *before != pull.head.sha),
+        _ => None,
+    };
+    let opening = Opening { record, pull: Some(pull), earlier, hint, former_head, trouble };
+    Ok(Admission::Open(Box::new(opening)))
 }
 
 /// Cancels the runs of a subject that is over, and ends its gates, unless it `is_back`.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::context::{Context, GateSite, WIDTH};
 use super::{gate_check, plan_inputs};
 use crate::error::Result;
-use crate::gate::{GateCheck, ObservedRun, Proof, Record, RulesSource, Subject, Unmarked};
+use crate::gate::{GateCheck, ObservedRun, Origin, Proof, Record, RulesSource, Subject, Unmarked};
 use crate::net::together;
 use crate::rules::{Job, Rules};
 use crate::systems::{Search, traits_of};
@@ -59,22 +59,32 @@ pub(super) async fn find(
     (runs, errors.pop().map_or(Ok(()), Err))
 }
 
-/// Those of a pull request's unmarked runs that lost their mark, and whose id the gate of their head has.
+/// Those of a pull request's or a merge group's unmarked runs that lost their mark, and whose id the gate of their head has.
 pub(super) async fn recognise(
     context: &Context,
     subject: &Subject,
     unmarked: impl Iterator<Item = &Unmarked>,
 ) -> Vec<ObservedRun> {
-    let mut unmarked = Vec::from_iter(unmarked.filter(|_| subject.origin.pull_request().is_some()));
+    let is_group = subject.origin == Origin::MergeGroup;
+    let has_own_ref = is_group || subject.origin.pull_request().is_some();
+    let mut unmarked = Vec::from_iter(unmarked.filter(|_| has_own_ref));
     unmarked.sort_by_key(|run| Reverse(run.id));
     let mut merges = Vec::from_iter(unmarked.iter().map(|run| &run.commit));
     merges.dedup();
     let recognised = async {
         let mut known = BTreeMap::new();
         for merge in merges.into_iter().take(MOST_UNMARKED_MERGES) {
-            let parents = context.github.repository.parents(merge).await?.unwrap_or_default();
-            let Some(head) = parents.get(1) else { continue };
-            let site = GateSite { head: head.clone(), name: context.gate_name(subject.origin) };
+            let head = match is_group {
+                true => Some(merge.clone()),
+                false => context
+                    .github
+                    .repository
+                    .parents(merge)
+                    .await?
+                    .and_then(|it| it.get(1).cloned()),
+            };
+            let Some(head) = head else { continue };
+            let site = GateSite { head, name: context.gate_name(subject.origin) };
             for gate in gate_check::list_own(context, &site).await? {
                 let named = unmarked.iter().filter(|run| run.commit == *merge);
                 known.extend(named.filter_map(|run| Some((run.id, gate.recognise(run)?))));

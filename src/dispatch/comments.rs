@@ -17,6 +17,9 @@ use crate::rules::Rules;
 use crate::sha::Sha;
 use crate::text::quoted;
 
+/// Each costs two requests.
+const MOST_EARLIER_HEADS: usize = 5;
+
 /// A command, and the record of the gate that it would open.
 struct Reading<'a> {
     context: &'a Context,
@@ -66,7 +69,15 @@ pub(super) async fn admit(context: &Context, comment: &Comment) -> Result<Admiss
         let _ = github.repository.comment(pull.number, why).await;
         return Ok(Admission::ignore(context, why));
     }
-    let record = context.new_record(pull.subject(), None, RetryRequest::Retry);
+    let mut record = context.new_record(pull.subject(), None, RetryRequest::Retry);
+    if earlier.is_empty()
+        && let Some(before) = earlier_heads_record(context, &pull).await?
+    {
+        record.rules = before.rules;
+        record.components = before.components;
+        record.options.failure_details =
+            record.options.failure_details.max(before.options.failure_details);
+    }
     let mut reading = Reading { context, comment, pull: &pull, earlier: &earlier, record };
     // A mistake is caught here, before it could replace the gate that stands.
     let understood = match command {
@@ -91,6 +102,26 @@ pub(super) async fn admit(context: &Context, comment: &Comment) -> Result<Admiss
     }
     let record = reading.record;
     Ok(Admission::open(record, Some(pull), earlier))
+}
+
+/// A head that was pushed without a job is planned as the last one that had a job was.
+async fn earlier_heads_record(context: &Context, pull: &Pull) -> Result<Option<Record>> {
+    let key = pull.subject().key();
+    let mut site = context.site(&key);
+    for _ in 0..MOST_EARLIER_HEADS {
+        let parents = context.github.repository.parents(&site.head).await?.unwrap_or_default();
+        let Some(parent) = parents.into_iter().next().filter(|it| *it != pull.base.sha) else {
+            break;
+        };
+        site.head = parent;
+        let gates = gate_check::list_own(context, &site).await?.into_iter();
+        let own = gates.filter(|gate| gate.mark.key.origin == key.origin);
+        let planned = own.filter_map(|gate| gate.record).rfind(|record| record.rules.is_some());
+        if planned.is_some() {
+            return Ok(planned);
+        }
+    }
+    Ok(None)
 }
 
 impl Reading<'_> {

@@ -7,8 +7,8 @@ use super::context::{Context, GateSite};
 use super::status::{self, Need};
 use crate::error::{Error, Result};
 use crate::gate::{
-    CheckKind, CheckMark, CommitStatus, GateCheck, Halt, Mode, Origin, OwnGate, Ownership, Proof,
-    Record, StatusState, Stop, Subject,
+    CheckKind, CheckMark, CommitStatus, GateCheck, Halt, Mode, ObservedRun, Origin, OwnGate,
+    Ownership, Proof, Record, StatusState, Stop, Subject,
 };
 use crate::github::{Check, CheckState, Progress, UpdateError, Urgency};
 use crate::report::Conclusion;
@@ -19,6 +19,7 @@ use crate::time::later;
 /// that happens, a waiting job reads it only once in this many polls, and watches the head's ref.
 const POLLS_A_COSTLY_READ: u32 = 36;
 const MOST_CORRECTIONS: usize = 3;
+const MOST_OTHER_HEADS: usize = 3;
 
 /// Those of the checks that are gates of this scope, by whatever App.
 fn gates_among(context: &Context, head: &Sha, checks: &[Check]) -> Vec<GateCheck> {
@@ -271,6 +272,19 @@ impl<'a> Gate<'a> {
             self.own.note_pull(pull);
         }
         Ok(())
+    }
+
+    /// For before the proof on which `runs` are cancelled. If the API lags, theirs may be the newer head.
+    pub async fn read_heads_of(&mut self, runs: &[ObservedRun]) {
+        let context = self.context;
+        let mut heads = Vec::from_iter(runs.iter().map(|run| &run.mark.key.head));
+        heads.retain(|head| **head != self.subject().head);
+        heads.dedup();
+        for head in heads.into_iter().rev().take(MOST_OTHER_HEADS) {
+            let gates = list(context, &GateSite { head: head.clone(), ..self.site() }).await;
+            let gates = context.net.tolerate("read another head's gates", gates);
+            self.own.note_other_head(&gates.unwrap_or_default());
+        }
     }
 
     /// A cheaper `refresh` for a job that only waits. It sees a push and a newer gate at once.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::gate::waiver::Waiver;
 use crate::gate::{Decision, ObservedRun, Origin, Subject, Tracker, comment};
-use crate::plan::Plan;
+use crate::plan::{Plan, RunId};
 use crate::report::{Conclusion, RunView, code, fenced, link};
 use crate::rules::Waivers;
 use crate::schedule::{Ending, Status};
@@ -26,6 +26,19 @@ pub(super) fn awaiting_approval(head: &Sha) -> Decision {
         fenced(&comment::approval(head))
     );
     Decision::new(Conclusion::ActionRequired, "Awaiting a maintainer's approval", notice)
+}
+
+/// For those of the `due` runs whose `retries` wait for an approval, and which would show no result.
+pub(super) fn failed_before_approval(tracker: &Tracker<'_>, due: &[RunId]) -> Option<String> {
+    let failed = due.iter().filter(|&&run| tracker.runs[run].has_failed()).filter_map(|&run| {
+        Some(link(
+            &code(&tracker.plan.runs[run].name),
+            Some(&tracker.runs[run].current()?.link.url),
+        ))
+    });
+    let failed = Vec::from_iter(failed);
+    let names = some_of(failed.iter().cloned(), 10, failed.len());
+    (!failed.is_empty()).then(|| format!("Failed so far, and tried again once approved: {names}."))
 }
 
 pub(super) fn two_rules_files([one, other]: [&str; 2]) -> String {

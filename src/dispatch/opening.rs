@@ -7,10 +7,11 @@ use super::outcome::Outcome;
 use super::session::Session;
 use super::trigger::Opening;
 use crate::error::{Error, Result};
-use crate::gate::{OwnGate, Pull, RulesFrom};
+use crate::gate::{Mode, OwnGate, Pull, RulesFrom};
 
 pub(super) async fn open_and_run(context: &Context, opening: Opening) -> Result<Outcome> {
-    let Opening { record, pull, earlier, hint, trouble } = opening;
+    let Opening { record, pull, earlier, hint, former_head, trouble } = opening;
+    let replaced = former_head.zip(pull.clone()).filter(|_| context.mode == Mode::Detach);
     let lacks_secrets = record.rules.as_ref().is_some_and(|rules| rules.source == RulesFrom::Built)
         && pull.as_ref().is_some_and(Pull::is_from_fork);
     let mut gate = Gate::new(context, OwnGate::new(record, pull));
@@ -30,8 +31,12 @@ pub(super) async fn open_and_run(context: &Context, opening: Opening) -> Result<
         other => other,
     };
     let session = Session::new(gate, hint);
-    Ok(match trouble {
+    let outcome = match trouble {
         Some(error) => session.finish(error.into()).await,
         None => session.run().await,
-    })
+    };
+    if let Some((head, pull)) = replaced.filter(|_| context.net.since_signal().is_none()) {
+        finish::end_replaced(context, &pull, &head).await;
+    }
+    Ok(outcome)
 }

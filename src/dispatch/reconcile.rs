@@ -77,6 +77,13 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
             {
                 Err(Box::pin(self.abandon()).await.into())
             }
+            Err(Halt::Stop(Stop::Failed(Error::Unavailable(_)) | Stop::OutOfTime))
+                if self.gate.context.mode == Mode::TimeOut =>
+            {
+                let now = self.gate.context.net.now();
+                self.runs.has_failed_to_cancel |= self.runs.tracker.give_up_cancels(now);
+                result
+            }
             other => other,
         }
     }
@@ -103,7 +110,11 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
         let tracker = &mut self.runs.tracker;
         tracker.inherited = self.gate.own.inherited();
         let for_triggers = net.intervals.poll.saturating_mul(POLLS_FOR_TRIGGERS).max(2 * SECOND);
-        tracker.triggers_until = later(tracker.inherited.since.unwrap_or(net.now()), for_triggers);
+        // Reopening, or leaving the draft state, sets Azure's trigger off as a push does.
+        let is_resumed =
+            context.mode != Mode::Sweep && self.gate.own.record.retry == RetryRequest::Resume;
+        let since = tracker.inherited.since.filter(|_| !is_resumed).unwrap_or(net.started);
+        tracker.triggers_until = later(since, for_triggers);
         runs::absorb(self.runs, searched).await?;
         proof.take_if(|_| between(proved_at, net.now()) >= SECOND);
         proof = self.spend_requests(proof).await?;
@@ -257,10 +268,13 @@ impl<'f, 'g, 'r> Reconciler<'f, 'g, 'r> {
             }
             let level = self.gate.own.record.options.failure_details;
             runs::prepare_retries(self.runs, &starts, level).await;
-            let owned = self.prove(proof.take()).await?;
+            self.gate.read_heads_of(&surplus).await;
+            let owned = self.prove(proof.take().filter(|_| surplus.is_empty())).await?;
             if !starts.is_empty() {
                 self.check_merge()?;
                 if self.starts == Starts::NeedApproval {
+                    self.remarks
+                        .extend(notices::failed_before_approval(&self.runs.tracker, &starts));
                     return Err(Stop::Decided(notices::awaiting_approval(
                         &self.gate.subject().head,
                     ))

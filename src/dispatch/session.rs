@@ -117,7 +117,8 @@ impl<'a> Session<'a> {
         let views = runs.views();
         self.report = RenderedReport::new(plan, Some(&views), &subject, &inputs.commit);
         self.gate.own.record.owes_cancels |= runs.has_failed_to_cancel;
-        if self.gate.own.record.owes_cancels && result.is_ok() {
+        // A signal's own notice says it.
+        if self.gate.own.record.owes_cancels && self.context.net.since_signal().is_none() {
             self.report.add_note(NOT_ALL_CANCELLED);
         }
         let tracker = runs.tracker;
@@ -268,6 +269,7 @@ impl<'a> Session<'a> {
             cancel::find(self.context, &record.subject, &self.jobs, record.since).await;
         runs.retain(is_unwanted);
         if !runs.is_empty() {
+            self.gate.read_heads_of(&runs).await;
             let proof = self.gate.prove_or_reopen().await?;
             cancel::cancel_as_owner(self.context, proof, &runs).await?;
         }

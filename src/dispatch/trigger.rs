@@ -66,13 +66,22 @@ pub(super) struct Opening {
     pub pull: Option<Pull>,
     pub earlier: Vec<GateCheck>,
     pub hint: Option<Hint>,
+    /// The head that a push has replaced.
+    pub former_head: Option<Sha>,
     /// An error that is to end the gate once it is open, so that an earlier pass does not stand.
     pub trouble: Option<Error>,
 }
 
 impl Admission {
     pub fn open(record: Record, pull: Option<Pull>, earlier: Vec<GateCheck>) -> Self {
-        Self::Open(Box::new(Opening { record, pull, earlier, hint: None, trouble: None }))
+        Self::Open(Box::new(Opening {
+            record,
+            pull,
+            earlier,
+            hint: None,
+            former_head: None,
+            trouble: None,
+        }))
     }
 
     /// The job passes, and says why it does nothing.
@@ -84,17 +93,20 @@ impl Admission {
 impl PullEvent {
     /// Whether `pull` is as it was before this event.
     fn is_missing_from(&self, pull: &Pull) -> bool {
-        match &self.change {
-            Change::Pushed(before) => before.as_ref() == Some(&pull.head.sha),
-            Change::Retargeted(before) => *before == pull.base.branch,
-            Change::Reopened => !pull.is_open(),
-            Change::Ready => pull.draft,
-            Change::Drafted => !pull.draft,
-            Change::Labeled(name) => !pull.labels().contains(name),
-            Change::Unlabeled(name) => pull.labels().contains(name),
-            Change::Closed => pull.is_open(),
-            Change::Opened | Change::Other => false,
-        }
+        let labels = pull.labels();
+        let lacks_label = self.pull.labels().iter().any(|label| !labels.contains(label));
+        lacks_label
+            || match &self.change {
+                Change::Pushed(before) => before.as_ref() == Some(&pull.head.sha),
+                Change::Retargeted(before) => *before == pull.base.branch,
+                Change::Reopened => !pull.is_open(),
+                Change::Ready => pull.draft,
+                Change::Drafted => !pull.draft,
+                Change::Labeled(name) => !labels.contains(name),
+                Change::Unlabeled(name) => labels.contains(name),
+                Change::Closed => pull.is_open(),
+                Change::Opened | Change::Other => false,
+            }
     }
 }
 

@@ -53,14 +53,14 @@ pub fn group(runs: impl IntoIterator<Item = ObservedRun>) -> Vec<RunGroup> {
 }
 
 impl RunGroup {
-    /// Whether Azure's own trigger has started a run that would count instead of this one of ours.
+    /// Whether Azure's own trigger has started a run that would count instead of this one.
     pub fn is_displaced(&self, run: &ObservedRun) -> bool {
         let displaces = |other: &ObservedRun| {
             other.is_triggered
                 && (&other.job, &other.mark.key) == (&run.job, &run.mark.key)
-                && (other.id > run.id || run.mark.attempt == 1)
+                && (other.id > run.id || !run.is_triggered && run.mark.attempt == 1)
         };
-        !run.is_triggered && self.runs.iter().any(displaces)
+        self.runs.iter().any(displaces)
     }
 
     /// `None` while every run goes on within its time. `pull` is the pull request, if it is known to be open.

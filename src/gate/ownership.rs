@@ -8,6 +8,8 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::history::{GateCheck, InheritedState, MinBase};
 use super::ledger::{Ledger, RetryRequest};
 use super::mark::{CheckKind, CheckMark};
@@ -44,6 +46,8 @@ pub struct OwnGate {
     pub has_left_queue: bool,
     /// The gates that it competes with, itself included, oldest first.
     siblings: Vec<GateCheck>,
+    /// The latest `updated_at` of the pull request that a gate on another of its heads has.
+    updated_elsewhere: Option<Timestamp>,
     /// The id of the newest gate of its name on the commit, which may be another pull request's.
     newest_on_commit: u64,
     /// It was opened without rules of its own, as by a comment, and takes the gate's before it.
@@ -78,6 +82,7 @@ impl OwnGate {
             app: None,
             url: None,
             newest_on_commit: 0,
+            updated_elsewhere: None,
             mark: CheckMark { kind: CheckKind::Gate, key: record.subject.key(), nonce: 0 },
             borrows_rules: record.rules.is_none(),
             siblings: Vec::new(),
@@ -113,7 +118,18 @@ impl OwnGate {
 
     /// Whether some gate's job saw a later state of the pull request than this one has.
     pub fn is_pull_stale(&self) -> bool {
-        self.pull.as_ref().is_some_and(|pull| self.siblings.iter().any(|it| it.is_ahead_of(pull)))
+        self.pull.as_ref().is_some_and(|pull| {
+            self.siblings.iter().any(|it| it.is_ahead_of(pull))
+                || pull.updated_at.is_some_and(|read| Some(read) < self.updated_elsewhere)
+        })
+    }
+
+    pub fn note_other_head(&mut self, gates: &[GateCheck]) {
+        let own = gates
+            .iter()
+            .filter(|it| it.app == self.app && it.mark.key.origin == self.mark.key.origin);
+        let updated = own.filter_map(|gate| gate.record.as_ref()?.pull_updated).max();
+        self.updated_elsewhere = self.updated_elsewhere.max(updated);
     }
 
     /// Two of the paths that this head's gates were planned from, if they differ.

@@ -82,7 +82,12 @@ impl TrackedRun {
 
     /// To people, a restart by hand is an attempt too.
     pub fn attempts_shown(&self) -> u32 {
-        self.attempts().saturating_add(self.notes().restarts)
+        self.attempts().saturating_add(self.restarts())
+    }
+
+    /// Of the latest attempt: those that we saw, or that its system counts.
+    fn restarts(&self) -> u32 {
+        self.notes().restarts.max(self.current().map_or(0, |run| run.restarts))
     }
 
     fn notes(&self) -> AttemptNotes {
@@ -173,7 +178,7 @@ impl TrackedRun {
     /// Tells its latest attempt from any other, for the runs that wait for it.
     pub fn identity(&self) -> Option<String> {
         let attempt = self.attempt()?;
-        let result = match self.notes.of(attempt.number).restarts {
+        let result = match self.restarts() {
             0 => attempt.state.has_passed().to_string(),
             restarts => format!("{} {restarts}", attempt.state.has_passed()),
         };
@@ -486,7 +491,7 @@ impl TrackedRun {
             cancelled_for: self.notes().cancelled_for,
             given: run.and_then(|run| run.mark.given),
             is_triggered: run.is_some_and(|run| run.is_triggered),
-            restarts: self.notes().restarts,
+            restarts: self.restarts(),
             restarted: self.notes().restarted,
             must_rebuild: self.notes().must_rebuild,
             is_waived: self.is_waived(),

@@ -154,6 +154,20 @@ impl<'a> Tracker<'a> {
         held.into_iter().filter(|&run| self.runs[run].give_up(&outage.message)).count() > 0
     }
 
+    /// For a gate that ends with cancellations still due, as their system is away. Tells whether there are any.
+    pub fn give_up_cancels(&mut self, now: Timestamp) -> bool {
+        let mut has_any = false;
+        for step in schedule::schedule(self.plan, &self.attempts(), now).steps {
+            if let Step::Cancel(run, reason) = step
+                && self.runs[run].awaited().is_some_and(|it| !it.is_triggered)
+            {
+                self.runs[run].note_cancel(reason, false, now);
+                has_any = true;
+            }
+        }
+        has_any
+    }
+
     pub fn may_have_unseen_runs(&self) -> bool {
         self.unseen_until.is_some()
     }

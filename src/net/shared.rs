@@ -48,6 +48,7 @@ pub struct Net {
     pub(super) host: Rc<dyn Host>,
     pub log: Rc<Log>,
     pub intervals: Intervals,
+    pub started: Timestamp,
     /// When the job stops waiting, for runs and for rate limits alike.
     pub deadline: Timestamp,
     signalled: Cell<Option<Timestamp>>,
@@ -61,6 +62,7 @@ impl Net {
         Rc::new(Self {
             log: Rc::new(Log::new(host.clone(), audience)),
             intervals: Intervals { poll },
+            started: host.now(),
             deadline: later(host.now(), wait),
             signalled: Cell::new(None),
             is_shutting_down: Cell::new(false),

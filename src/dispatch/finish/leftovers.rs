@@ -87,6 +87,7 @@ pub async fn cancel_leftovers(
     if runs.is_empty() {
         return searched;
     }
+    gate.read_heads_of(&runs).await;
     gate.refresh().await?;
     let Some(proof) = gate.own.ownership_after_end() else { return Ok(()) };
     let cancelled = cancel::cancel_as_owner(context, proof, &runs).await;

@@ -6,6 +6,8 @@ mod own;
 mod unopened;
 
 pub use leftovers::Leftovers;
-pub use others::{close_run_checks, end_earlier, end_former_heads, end_superseded, end_unfinished};
+pub use others::{
+    close_run_checks, end_earlier, end_former_heads, end_replaced, end_superseded, end_unfinished,
+};
 pub use own::Finisher;
 pub use unopened::withdraw;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::dispatch::context::{Context, GateSite, WIDTH};
 use crate::dispatch::{gate_check, posted_checks};
 use crate::error::Result;
-use crate::gate::{GateCheck, Key, ObservedRun, Origin, Subject, Superseded};
+use crate::gate::{GateCheck, Key, ObservedRun, Origin, Pull, Subject, Superseded};
 use crate::net::together;
 use crate::report::Conclusion;
 use crate::sha::Sha;
@@ -71,4 +71,12 @@ pub async fn end_former_heads(context: &Context, subject: &Subject, cancelled: &
         end_unfinished(context, subject.origin, head, GateCheck::is_detached, Superseded::Pushed)
             .await;
     }
+}
+
+/// For the head before `pull`'s. If none of its gate's runs is marked, nothing leads a sweep there.
+pub async fn end_replaced(context: &Context, pull: &Pull, head: &Sha) {
+    // That head may have been pushed again since.
+    let is_left = |gate: &GateCheck| gate.is_detached() && !gate.is_ahead_of(pull);
+    let ended = end_unfinished(context, pull.subject().origin, head, is_left, Superseded::Pushed);
+    context.net.within(context.net.intervals.write_lag(), ended).await;
 }

@@ -62,7 +62,7 @@ async fn visit_gates(visitor: &Visitor<'_>, group: &RunGroup) -> Result<Option<V
     let context = visitor.context;
     let origin = group.key.origin;
     let own_runs =
-        group.runs.iter().filter(|run| !run.is_triggered || origin == Origin::MergeGroup);
+        group.runs.iter().filter(|run| !run.is_triggered || origin.pull_request().is_none());
     let mut gates = Vec::new();
     let visit = async |site, gates: &mut Vec<GateCheck>| -> Result<bool> {
         let Some(visited) = visitor.visit(&site).await? else { return Ok(false) };

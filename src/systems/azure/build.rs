@@ -135,8 +135,21 @@ impl Build {
         }
         let (target, _) =
             git_ref.strip_prefix("refs/heads/gh-readonly-queue/")?.rsplit_once('/')?;
-        let on_target = Subject::pull_request(0, self.pushed_commit()?, target);
-        Some(Subject { origin: Origin::MergeGroup, git_ref: git_ref.to_owned(), ..on_target })
+        let target = format!("refs/heads/{target}");
+        Some(Subject { origin: Origin::MergeGroup, target, ..self.pushed_subject()? })
+    }
+
+    pub fn pushed_subject(&self) -> Option<Subject> {
+        let git_ref = self.source_branch.clone()?;
+        let head = self.pushed_commit()?;
+        Some(Subject {
+            origin: Origin::Push,
+            head,
+            target: git_ref.clone(),
+            git_ref,
+            before: None,
+            workflow_run: None,
+        })
     }
 
     pub fn is_of_repository(&self, name: &str) -> bool {

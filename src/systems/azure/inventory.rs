@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::api::{AzureClient, parse_time};
+use super::build::MARK_KEY;
 use crate::catalog::{
     BranchFilter, ProjectPipeline, TriggerFilters, TriggerSetting, WrittenPath, WrittenPaths,
 };
@@ -73,6 +74,10 @@ impl Inventory {
         const BY_CHANGES: [&str; 5] =
             ["pullRequest", "individualCI", "batchedCI", "buildCompletion", "resourceTrigger"];
         build.reason.as_deref().filter(|reason| BY_CHANGES.contains(reason))?;
+        // With `run-as: event`, our own runs have those reasons too.
+        if build.trigger_info.get(MARK_KEY).is_some() {
+            return None;
+        }
         let git_ref = build.source_branch.as_deref()?;
         let pull_request =
             git_ref.strip_prefix("refs/pull/").and_then(|it| it.split('/').next()?.parse().ok());

@@ -138,7 +138,12 @@ pub async fn identify(
         .and_then(|link| link.query_pairs().find(|(name, _)| name == "buildId")?.1.parse().ok());
     let Some(id) = id else { return Ok(None) };
     let Some(build) = builds.get(id).await? else { return Ok(None) };
-    let own_trigger =
-        || triggered(builds, &build).filter(|_| build.is_of_repository(&repository.name));
+    // A push's gate waits for such a run if it takes its artifacts.
+    let for_push = || builds.triggered_for(build.pushed_subject()?.key(), &build);
+    let own_trigger = || {
+        triggered(builds, &build)
+            .or_else(for_push)
+            .filter(|_| build.is_of_repository(&repository.name))
+    };
     Ok(builds.recognise(&build).or_else(own_trigger))
 }

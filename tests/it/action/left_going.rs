@@ -185,3 +185,45 @@ fn a_push_that_conflicts_has_the_former_heads_jenkins_build_cancelled() {
         assert_eq!(going(s), 0);
     });
 }
+
+#[test]
+fn a_timeout_that_could_not_be_enforced_in_an_outage_is_said_and_left_for_the_sweep() {
+    play(&rules_with("tool", "timeout: 5m"), async |s| {
+        s.script(3, &[HANG]);
+        let job = s.begin(&s.open(&["tool/a"])).await;
+        s.always(Azure, "PATCH builds/*", outage());
+        job.wait().await;
+        assert_eq!(s.gate().state(), "failure");
+        says(&s.gate().summary, &["may still be going"]);
+        s.mend();
+        s.sweep().await;
+        assert_eq!(going(s), 0);
+    });
+}
+
+#[test]
+fn a_groups_run_without_any_mark_is_cancelled_when_the_group_leaves() {
+    play(RULES, async |s| {
+        s.world().azure.keeps_trigger_info = false;
+        s.always(Azure, "POST tags", refusal(403, "TF215106"));
+        s.script(3, &[HANG]);
+        s.open(&["tool/a"]);
+        let group = s.enqueue();
+        s.run(&detached(group.clone())).await;
+        s.world().git.branches.remove(&group.branch);
+        s.sweep().await;
+        assert_eq!(going(s), 0);
+    });
+}
+
+#[test]
+fn a_push_ends_the_former_heads_gate_although_that_has_no_run() {
+    play(RULES, async |s| {
+        s.always(Azure, "*", outage());
+        s.run(&detached(s.open(&["tool/a"]))).await;
+        let former = s.head();
+        s.mend();
+        s.run(&detached(s.push(&["tool/b"]))).await;
+        assert_eq!(s.check_on(&former, GATE).state(), "cancelled");
+    });
+}

@@ -243,3 +243,29 @@ fn a_run_is_not_reused_after_a_push_to_a_folder_that_only_the_pull_requests_rule
         assert_eq!(s.runs(), ["3 succeeded", "3 failed"]);
     });
 }
+
+#[test]
+fn a_comment_on_a_head_without_a_job_takes_the_rules_file_of_the_head_before() {
+    play("components: {core: {paths: core, pipeline: 1}}", async |s| {
+        s.script(3, &[FAIL]);
+        s.world().git.commit("main", &[("other.yml", RULES)]);
+        s.ends(&s.open(&["tool/a"]).input("rules", "other.yml"), FAILED).await;
+        s.push(&["tool/b"]);
+        s.ends(&s.comment("/azure-ci retry"), FAILED).await;
+        assert_eq!(s.runs(), ["3 failed", "3 failed"]);
+    });
+}
+
+#[test]
+fn a_job_that_is_shown_the_former_head_leaves_the_new_heads_runs_alone() {
+    play(RULES, async |s| {
+        s.script(3, &[FAIL, HANG]);
+        s.ends(&s.open(&["tool/a"]), FAILED).await;
+        let late = s.event("edited");
+        s.sleep(minutes(1)).await;
+        s.run(&detached(s.push(&["tool/b"]))).await;
+        s.world().github.pull_lag = seconds(90);
+        s.run(&late).await;
+        assert_eq!(s.runs(), ["3 failed", "3 unfinished"]);
+    });
+}

@@ -266,3 +266,61 @@ fn azures_run_that_fail_fast_stopped_waiting_for_is_not_doubled_when_the_failure
         job.dies().await;
     });
 }
+
+#[test]
+fn azures_trigger_gets_its_time_again_when_a_skipped_draft_is_ready() {
+    play(&rules(), async |s| {
+        let skip = |job: Job| job.input("drafts", "skip");
+        s.open(&["tool/a"]);
+        s.ends(&skip(s.event("converted_to_draft")), ACTION_REQUIRED).await;
+        s.sleep(hours(1)).await;
+        let job = s.launch(&skip(s.event("ready_for_review")));
+        s.sleep(minutes(1)).await;
+        trigger(s, 3);
+        job.ends(PASSED).await;
+        assert!(ours(s).is_empty());
+    });
+}
+
+#[test]
+fn a_sweep_counts_azures_newer_run_while_the_older_goes_on() {
+    play(&rules(), async |s| {
+        s.script(3, &[HANG, PASS]);
+        let job = s.open(&["tool/a"]);
+        trigger(s, 3);
+        s.ends(&detached(job), DETACHED).await;
+        trigger(s, 3);
+        s.sleep(minutes(15)).await;
+        s.sweep().await;
+        assert_eq!(s.gate().state(), "success");
+    });
+}
+
+#[test]
+fn a_fork_whose_retry_needs_approval_shows_that_azures_run_failed() {
+    play(&rules_with("tool", "started-by: azure, retries: 1"), async |s| {
+        s.script(3, &[FAIL]);
+        let job = s.open_fork(&["tool/a"]);
+        let id = trigger(s, 3);
+        s.ends(&job, ACTION_REQUIRED).await;
+        says(&s.gate().summary, &["Failed so far", &format!("buildId={id})")]);
+    });
+}
+
+#[test]
+fn azures_check_wakes_the_sweep_for_a_push_that_waits_for_its_artifacts() {
+    let rules = "components:
+  core: {paths: core, pipeline: 1, started-by: azure}
+  app: {paths: app, pipeline: 2, artifacts-from: {libs: core}}";
+    play(rules, async |s| {
+        s.script(1, &[HANG]);
+        let job = s.commit("main", &["core/a"]);
+        let run = s.world().branch_build(1, "main");
+        let id = s.world().queue(run, None);
+        s.run(&detached(job)).await;
+        s.finish(1, Outcome::Succeeded);
+        let wake = s.world().on_check_run(id);
+        s.run(&wake).await;
+        assert_eq!(ours(s), ["2"]);
+    });
+}

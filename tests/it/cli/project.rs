@@ -146,6 +146,10 @@ fn replay_sets_the_rules_beside_azures_runs_for_pushes_and_pull_requests() {
             None,
         );
     }
+    let mut ours = world.runs.all[2].clone();
+    ours.attempts.clear();
+    ours.trigger_info.insert("dispatch-azure-ci.mark".into(), "dac1".into());
+    world.queue(ours, None);
     let services = Loopback::serve(world);
     let replay = run(&repository, &services, "replay --format json").json();
     let url = services.world().build_url(9002);
