@@ -41,7 +41,7 @@ impl Oracle {
         let mut reached =
             rules.depends_on(at).into_iter().filter(|it| *it != at && selected.contains(it));
         if (component.passes_selected && !reached.all(|it| names.contains(&NAMES[it])))
-            || self.has_wrong_reason(run, of)
+            || self.has_lost_context(run, of)
             || component
                 .run_id_of
                 .is_some_and(|it| !rules.runs(it, occasion) && !value(run, "from").is_empty())

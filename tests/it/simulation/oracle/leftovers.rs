@@ -53,7 +53,10 @@ impl Oracle {
         };
         let going: Vec<_> = (self.ours(world))
             .filter(|(run, it)| {
-                it.subject.pull == Some(number) && is_live(run, world.now) && was_in_sight(run)
+                it.subject.pull == Some(number)
+                    && is_live(run, world.now)
+                    && was_in_sight(run)
+                    && !self.has_lost_context(run, it)
             })
             .collect();
         let is_unwanted = |(run, purpose): &&(&Run, &Purpose)| {
@@ -96,7 +99,7 @@ impl Oracle {
                 && is_live(run, world.now)
                 && !run.tags.is_empty()
                 && !was_tagged_by_it(run)
-                && !self.has_wrong_reason(run, of)
+                && !self.has_lost_context(run, of)
                 && run.latest().asked_by.is_some()
                 && run.latest().queued_at + SHOWN < started_at
                 && !present.any(is_wanted)

@@ -88,12 +88,13 @@ impl Oracle {
         self.may_be_outdated(world, run, of)
             || self.may_have_timed_out_after_restart(world, run, of)
             || self.triggered.values().any(|it| it == of)
-            || self.has_wrong_reason(run, of)
+            || self.has_lost_context(run, of)
     }
 
-    pub(super) fn has_wrong_reason(&self, run: &Run, of: &Purpose) -> bool {
+    pub(super) fn has_lost_context(&self, run: &Run, of: &Purpose) -> bool {
         self.truth.rules.components[of.component].runs_as_event()
-            && run.reason() != of.subject.reason()
+            && (run.reason() != of.subject.reason()
+                || run.reason() != "manual" && run.trigger_info.is_empty())
     }
 
     /// Azure does not show a restart. If no job saw the run end, its time still runs from our start.

@@ -57,7 +57,7 @@ impl Oracle {
         let is_sweep = *self.truth.role(by) == Role::Sweep;
         // Any job that comes across a run of ours may tag it, or cancel one that can never count.
         let is_mended =
-            now.0 == before.0 && (cancelled == before.1 || self.has_wrong_reason(run, &purpose));
+            now.0 == before.0 && (cancelled == before.1 || self.has_lost_context(run, &purpose));
         if !is_sweep && !is_mended && !self.truth.jobs_of(world, &purpose.subject).contains(&by) {
             let detail = format!("run {} is for {:?}", run.id, purpose.subject);
             return self.accuse(world, Promise::NeverSomeoneElses, detail);
@@ -133,7 +133,7 @@ impl Oracle {
             .filter(|(it, its)| {
                 is_live(it, world.now)
                     && !is_unmarked(it)
-                    && !self.has_wrong_reason(it, its)
+                    && !self.has_lost_context(it, its)
                     && its.subject == purpose.subject
                     && it.latest().asked_by.is_some()
             })
