@@ -421,9 +421,8 @@ impl TrackedRun {
         }
         self.notes = AttemptNotes::recalled(entry);
         self.forced = entry.forced.clone().map(|forced| (entry.attempt, forced));
-        if self.run.is_none() {
-            self.run = entry.run(&self.job, &self.system, self.mark(entry.attempt), commit, now);
-        }
+        let recalled = entry.run(&self.job, &self.system, self.mark(entry.attempt), commit, now);
+        self.run = self.run.take().or(recalled);
     }
 
     /// Allows another attempt if someone asked for one, or if it `was_dropped` from a plan and cancelled for that.

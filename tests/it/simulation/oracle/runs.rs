@@ -138,6 +138,12 @@ impl Oracle {
                     && it.latest().asked_by.is_some()
             })
             .filter(|(_, its)| (its.component, &its.row) != (at, &purpose.row))
+            // A run that may fail is given up in an outage, and the plan goes on without it.
+            .filter(|(it, its)| {
+                let met_outage =
+                    self.truth.outages.iter().any(|(_, time)| time.end > it.queued_at());
+                !(met_outage && rules.components[its.component].may_fail(&its.row))
+            })
             .map(|(_, its)| (its.component, &its.row))
             .collect::<std::collections::BTreeSet<_>>()
             .into_iter()
