@@ -153,7 +153,7 @@ impl<'a> Matcher<'a> {
         if let (Some(folder), LeadingFolders::Match) = (literal_walk, self.leading_folders) {
             self.select_all_beneath(folder);
         }
-        self.steps += self.hits.len();
+        self.steps += 4 * self.hits.len();
         self.hits.sort_unstable_by_key(|hit| (hit.list, std::cmp::Reverse(hit.pattern)));
         self.hits.dedup_by_key(|hit| hit.list);
         &self.hits

@@ -20,7 +20,7 @@ pub enum TooLarge {
     )]
     Waits,
     #[error(
-        "matching the changed files takes over 1,000,000,000 steps; give fewer components the same patterns, and start patterns with a folder"
+        "matching the changed files takes over 10,000,000,000 steps; give fewer components the same patterns, and start patterns with a folder"
     )]
     Matching,
     #[error(
@@ -36,7 +36,7 @@ impl TooLarge {
             Self::RunText => 4 << 20,
             Self::Links => 5_000_000,
             Self::Waits => 50_000_000,
-            Self::Matching => 1_000_000_000,
+            Self::Matching => 10_000_000_000,
             Self::Patterns => 256 << 20,
         }
     }

@@ -19,9 +19,10 @@ pub struct Files {
 }
 
 impl Files {
+    #[inline]
     fn add(&mut self, path: &str, shared: &mut Option<Rc<str>>) {
         self.count += 1;
-        if self.first.len() < SHOWN {
+        if self.count <= SHOWN {
             self.first.push(shared.get_or_insert_with(|| path.into()).clone());
         }
     }
@@ -103,7 +104,8 @@ impl<'a> Owners<'a> {
         let mut found =
             FileOwnership { owned: vec![Files::default(); size], ..FileOwnership::default() };
         // By component, the last path that it was given: two versions may both own one.
-        let mut last_given = vec![usize::MAX; size];
+        let has_versions = self.claims.len() > size + 1;
+        let mut last_given = vec![usize::MAX; if has_versions { size } else { 0 }];
         let steps_before = self.steps();
         for (index, path) in changes.paths().enumerate() {
             TooLarge::Matching.check(self.steps() - steps_before)?;
@@ -115,8 +117,15 @@ impl<'a> Owners<'a> {
             let mut shared = None;
             let mut is_claimed = is_rules;
             let mut is_claimed_in_force = is_rules;
-            for claim in self.selecting.lists_with(path).map(|list| self.claims[list]) {
+            for list in self.selecting.lists_with(path) {
                 is_claimed = true;
+                // The usual case, which can come up for every file and component.
+                if !has_versions && let Some(files) = found.owned.get_mut(list) {
+                    is_claimed_in_force = true;
+                    files.add(path, &mut shared);
+                    continue;
+                }
+                let claim = self.claims[list];
                 is_claimed_in_force |= !claim.is_proposed;
                 match claim.owner {
                     PathOwner::Component(id) if last_given[id] != index => {

@@ -61,6 +61,6 @@ fn matching_that_would_take_minutes_is_refused() {
     let wildcard =
         |n: usize| String::from_iter(format!("{n:04}").chars().map(|it| format!("[{it}]")));
     let rules = rules(&components(2000, |n| format!("paths: '*{}'", wildcard(n))));
-    let changes = Changes::new((0..100).map(|n| format!("{n}{}", "x".repeat(60_000)))).unwrap();
+    let changes = Changes::new((0..100).map(|n| format!("{n}{}", "x".repeat(500_000)))).unwrap();
     assert_eq!(try_plan(&rules, &changes, None).err(), Some(TooLarge::Matching));
 }
