@@ -91,18 +91,18 @@ fn a_package_is_its_project_s_folder_and_libraries() {
 
 #[test]
 fn of_namesakes_the_nearest_counts_and_headers_elsewhere_do_too() {
-    let app = "add_executable(app ../../shared/x.c)\ntarget_link_libraries(app util)\n\
+    let app = "add_executable(app ../../source/x.c)\ntarget_link_libraries(app util)\n\
                include_directories(.. ${CMAKE_CURRENT_SOURCE_DIR}/../../headers /usr/include)";
     assert_snapshot!(edges(&[
         ("one/app/CMakeLists.txt", app),
         ("one/util/CMakeLists.txt", "add_library(util)"),
         ("two/util/CMakeLists.txt", "add_library(util)"),
-        ("shared/x.c", ""),
+        ("source/x.c", ""),
         ("headers/x.h", ""),
     ]), @r"
     one/app -> headers (one/app/CMakeLists.txt:3)
     one/app -> one/util (one/app/CMakeLists.txt:2)
-    one/app -> shared (one/app/CMakeLists.txt:1)
+    one/app -> source (one/app/CMakeLists.txt:1)
     ");
 }
 

@@ -269,3 +269,14 @@ fn a_job_that_is_shown_the_former_head_leaves_the_new_heads_runs_alone() {
         assert_eq!(s.runs(), ["3 failed", "3 unfinished"]);
     });
 }
+
+#[test]
+fn any_event_beats_an_api_that_lacks_a_label_from_the_same_second() {
+    play(&rules_with("tool", "when: {labels: full}"), async |s| {
+        s.script(3, &[FAIL]);
+        s.open(&["tool/a"]);
+        s.world().github.pull_lag = seconds(20);
+        s.label(&["full"]);
+        s.ends(&s.event("edited"), FAILED).await;
+    });
+}
